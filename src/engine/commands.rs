@@ -60,6 +60,7 @@ impl Engine {
                 .events(after, limit.min(MAX_PAGE))
                 .map(Response::Records)
                 .map_err(sentence),
+            Command::Folder { agent } => Ok(self.folder_of(agent)),
             Command::Timeline => self.timeline(),
             Command::Catalog => Ok(Response::Catalog(self.listing())),
             Command::Mcp => Ok(self.show_servers()),
@@ -70,6 +71,13 @@ impl Engine {
             }
         };
         self.reply(caller, reply);
+    }
+
+    fn folder_of(&self, id: AgentId) -> Response {
+        let own = self.state.agent(id).map(|agent| self.trees().folder(&agent.spec.place));
+        Response::Folder(
+            own.filter(|it| it.is_dir()).unwrap_or_else(|| self.setup.paths.cwd.clone()),
+        )
     }
 
     fn timeline(&mut self) -> Result<Response, String> {

@@ -75,6 +75,10 @@ pub enum Command {
         agent: AgentId,
         version: Option<Seq>,
     },
+    /// Where an agent's files are: its worktree while that lasts, or else the checkout.
+    Folder {
+        agent: AgentId,
+    },
     Timeline,
     Catalog,
     /// Shows each MCP server's state in the parent's pane, and tries failed ones again.
@@ -105,6 +109,7 @@ pub enum Response {
     Launched(AgentId),
     Records(Vec<Record>),
     Review(Box<Review>),
+    Folder(std::path::PathBuf),
     /// Each agent's spans, by its index.
     Timeline(Vec<Vec<Span>>),
     Catalog(Listing),

@@ -207,7 +207,9 @@ impl Headline {
     pub fn of(report: &Report, version: Seq) -> Self {
         let digest = &report.digest;
         let parts = [&digest.tldr, &digest.summary, &digest.blockers, &digest.details];
-        let gist = parts.into_iter().find(|part| !part.is_empty());
+        let is_fence = |line: &str| line.starts_with("```") || line.starts_with("~~~");
+        let mut lines = parts.into_iter().flat_map(|part| part.lines()).map(str::trim);
+        let gist = lines.find(|line| line.contains(char::is_alphanumeric) && !is_fence(line));
         let files = report.changes.as_ref().map_or(&[][..], |changes| &changes.files);
         let seen = |citation: &&Citation| citation.seen_by.is_some() && citation.fault.is_none();
         Self {

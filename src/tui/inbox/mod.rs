@@ -92,13 +92,16 @@ impl Inbox {
             detail::lines(entry, &self.story.1, inner.width.into(), cx),
             answer::legend(entry, inner.width.into(), cx),
         );
+        // The gap between them is the first thing to go.
+        let is_tight = lines.len() + choices.len() == usize::from(inner.height) + 1;
+        let choices = &choices[usize::from(is_tight)..];
         let rows = (lines.len() + choices.len()).min(inner.height.into()) as u16;
         let (body, foot) =
             split_bottom(split_top(inner, rows).0, (choices.len() as u16).min(rows / 2 + 1));
         self.page = usize::from(body.height);
         self.scroll = self.scroll.min(lines.len().saturating_sub(self.page));
         put_lines(buf, body, &lines[self.scroll..]);
-        put_lines(buf, foot, &choices);
+        put_lines(buf, foot, choices);
         let mut frame = Frame { title: detail::lineage(entry, cx), ..Frame::default() };
         if let below @ 1.. = lines.len().saturating_sub(self.scroll + self.page) {
             let key = cx.keymap.label(Action::PageDown);

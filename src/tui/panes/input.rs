@@ -4,7 +4,7 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
 use super::{Focus, Panes};
-use crate::protocol::{AgentId, Level, Status};
+use crate::protocol::{AgentId, Command, Level, Response, Status};
 use crate::tui::context::Context;
 use crate::tui::field::Field;
 use crate::tui::frame::Frame;
@@ -153,7 +153,15 @@ impl Panes {
     fn follow(&mut self, effect: Option<Effect>, cx: &mut Context) {
         match effect {
             Some(Effect::Copy(text)) => cx.copy(text),
-            Some(Effect::Open { path, line }) => cx.edit_file(cx.paths.cwd.join(path), line),
+            Some(Effect::Open(mentions)) => {
+                cx.request_then(Command::Folder { agent: mentions.agent }, move |reply, cx| {
+                    let Ok(Response::Folder(folder)) = reply else { return cx.show(reply) };
+                    match mentions.find(&folder) {
+                        Some((path, line)) => cx.edit_file(path, line),
+                        None => cx.toast(Level::Info, "No file of this project is cited here."),
+                    }
+                });
+            }
             Some(Effect::Focus(id)) => cx.run(Action::Jump, id),
             Some(Effect::Say(text)) => cx.toast(Level::Info, text),
             None => {}

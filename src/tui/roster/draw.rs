@@ -68,8 +68,8 @@ impl Roster {
         let standing = Standing::of(agent, cx);
         let mut left = Line::default();
         if !self.marked.is_empty() {
-            let mark = if self.marked.contains(&agent.id) { "[x] " } else { "[ ] " };
-            left.push_span(Span::styled(mark, theme.accent));
+            let mark = if self.marked.contains(&agent.id) { glyph::OK } else { " " };
+            left.push_span(Span::styled(format!("[{mark}] "), theme.accent));
         }
         left.push_span(Span::styled(format!("{} ", standing.glyph), standing.style));
         if depth > 0 {

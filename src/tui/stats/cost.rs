@@ -131,11 +131,11 @@ impl Layer for CostView {
         models.sort_by(|a, b| table.share(&b.1).total_cmp(&table.share(&a.1)));
         let mut rows = vec![table.heading("By model")];
         let shown = models.iter().take(usize::from(inner.height / 3).max(1));
-        rows.extend(
-            shown.map(|(model, spend)| {
-                table.row(text::cut_start(model, names - 1).into(), spend, 1.0)
-            }),
-        );
+        rows.extend(shown.map(|(model, spend)| {
+            let short = model.split_once('/').filter(|_| text::width(model) >= names);
+            let name = text::cut_start(short.map_or(model, |(_, name)| name), names - 1);
+            table.row(name.into(), spend, 1.0)
+        }));
         if models.len() > 1 {
             rows.push(table.row(Line::styled("all", theme.title), &state.spend, 1.0));
         }

@@ -40,10 +40,6 @@ impl Scale {
         Self { knots, shortened: dropped > start }
     }
 
-    pub fn start(&self) -> Millis {
-        self.knots[0].0
-    }
-
     /// The real time at the left edge of a column.
     pub fn time(&self, column: usize, columns: usize) -> Millis {
         let length = self.knots.last().map_or(0, |knot| knot.1);

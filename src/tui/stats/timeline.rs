@@ -18,7 +18,7 @@ use crate::tui::theme::Theme;
 /// The engine reads all events for an answer, so it is not asked more often.
 const REFRESH_MS: Millis = 1000;
 const TIME_WIDTH: usize = 8;
-const TICK_COLUMNS: usize = 14;
+const TICK_COLUMNS: usize = 10;
 
 /// Each has a shape of its own as well as a colour.
 const PHASES: [(Phase, &str, &str); 5] = [
@@ -26,7 +26,7 @@ const PHASES: [(Phase, &str, &str); 5] = [
     (Phase::Tools, "▄", "tools"),
     (Phase::User, "▂", "you"),
     (Phase::Queued, "…", "queued"),
-    (Phase::Subagents, "─", "subagents"),
+    (Phase::Subagents, "─", "agents"),
 ];
 
 #[derive(Default)]
@@ -88,6 +88,23 @@ impl TimelineView {
         });
         text::indent(parts.collect(), Span::styled(agent.to_string(), cx.theme.agent(agent)))
     }
+}
+
+/// Marks round times, given the time at each column's edge.
+fn ticks(edges: &[Millis]) -> String {
+    let (mut axis, mut free) = (String::new(), 0);
+    let shortest = edges.windows(TICK_COLUMNS + 1).map(|it| it[TICK_COLUMNS] - it[0]).min();
+    let steps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600].map(|it| it * 1000);
+    let step = steps.into_iter().find(|step| Some(*step) >= shortest).unwrap_or(7_200_000);
+    for (column, edge) in edges.windows(2).take(edges.len().saturating_sub(TIME_WIDTH)).enumerate()
+    {
+        let time = (edge[0] - edges[0]).next_multiple_of(step);
+        if column >= free && time < edge[1] - edges[0] {
+            axis = format!("{axis:column$}╷{}", text::clock(time));
+            free = column + TIME_WIDTH + 1;
+        }
+    }
+    axis
 }
 
 fn time_in(
@@ -155,12 +172,7 @@ impl Layer for TimelineView {
         let columns = room.saturating_sub(names + TIME_WIDTH);
         let edges: Vec<Millis> = (0..=columns).map(|it| scale.time(it, columns)).collect();
 
-        let tick = |at: usize| {
-            format!("{:<TICK_COLUMNS$}", format!("╷{}", text::clock(edges[at] - scale.start())))
-        };
-        let ticks: String =
-            (0..columns.saturating_sub(TIME_WIDTH)).step_by(TICK_COLUMNS).map(tick).collect();
-        let axis = format!("{:names$}{}", "", ticks.trim_end());
+        let axis = format!("{:names$}{}", "", ticks(&edges));
         let axis = text::spread(
             Span::styled(axis, theme.muted).into(),
             Span::styled("worked", theme.muted).into(),

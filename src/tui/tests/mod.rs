@@ -1,5 +1,6 @@
 //! Drives the whole workspace with data, in place of a terminal and an engine.
 
+mod answers;
 mod random;
 mod session;
 mod views;

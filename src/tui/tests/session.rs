@@ -1,18 +1,19 @@
-//! A made-up session with subagents in every state, and an engine's answers about it.
+//! A made-up session with subagents in every state.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::answers::report;
 use crate::link::Snapshot;
 use crate::protocol::*;
-use crate::state::{Live, State, Timeline};
+use crate::state::{Live, State};
 
 pub const START: Millis = 1_800_000_000_000;
-const MODEL: &str = "anthropic/claude-sonnet-5-5";
-const DIFF: &str = "--- a/src/auth/clock.rs\n+++ b/src/auth/clock.rs\n@@ -11,3 +11,3 @@\n \
+pub const MODEL: &str = "anthropic/claude-sonnet-5-5";
+pub const DIFF: &str = "--- a/src/auth/clock.rs\n+++ b/src/auth/clock.rs\n@@ -11,3 +11,3 @@\n \
     pub fn now() -> DateTime {\n-    Local::now().naive_local()\n+    Utc::now().naive_utc()\n }\n";
-const JOBS: [(&str, &str); 7] = [
+pub const JOBS: [(&str, &str); 7] = [
     ("explore", "trace token expiry"),
     ("task", "run the suite"),
     ("reviewer", "audit the refresh"),
@@ -68,6 +69,28 @@ impl Session {
         }
         session.status(main, Status::Waiting, None);
         ids().for_each(|id| session.work(id));
+        session
+    }
+
+    pub fn without_model() -> Self {
+        let mut session = Self::with(0);
+        session.state.controls.model = None;
+        session
+    }
+
+    /// Even a lone subagent has a result to review.
+    pub fn with_result(subagents: u32) -> Self {
+        let mut session = Self::with(subagents);
+        if subagents == 1 {
+            session.hand_in(AgentId(1));
+        }
+        session
+    }
+
+    pub fn with_question(subagents: u32) -> Self {
+        let mut session = Self::with(subagents);
+        session.state.requests.clear();
+        session.ask(AgentId(1));
         session
     }
 
@@ -193,6 +216,18 @@ impl Session {
         }
     }
 
+    fn ask(&mut self, id: AgentId) {
+        let (question, options) =
+            ("Which zone do old tokens use?".into(), vec!["UTC".into(), "local".into()]);
+        self.add(id, Event::Asked(Ask::Question { question, options }));
+        self.status(id, Status::Waiting, None);
+    }
+
+    fn hand_in(&mut self, id: AgentId) {
+        self.add(id, Event::Report(Arc::new(report(id))));
+        self.status(id, Status::Held, None);
+    }
+
     fn work(&mut self, id: AgentId) {
         if self.state[id].status == Status::Queued {
             return;
@@ -225,12 +260,7 @@ impl Session {
             (15, _) => self
                 .deltas
                 .push((id, Delta::Retry { at: self.now() + 60_000, reason: "overloaded".into() })),
-            (16, _) => {
-                let (question, options) =
-                    ("Which zone do old tokens use?".into(), vec!["UTC".into(), "local".into()]);
-                self.add(id, Event::Asked(Ask::Question { question, options }));
-                self.status(id, Status::Waiting, None);
-            }
+            (16, _) => self.ask(id),
             (_, 1) => self.call(id, "list", json!({"path": "src/auth"}), None),
             (_, 2) => {
                 self.call(id, "bash", json!({"command": "cargo test"}), None);
@@ -238,8 +268,7 @@ impl Session {
                 self.deltas.push((id, Delta::Output { call: "bash".into(), text: text.into() }));
             }
             (_, 3 | 6) => {
-                self.add(id, Event::Report(Arc::new(report(id.0 % 7 == 3))));
-                self.status(id, Status::Held, None);
+                self.hand_in(id);
                 if id.0 % 7 == 6 {
                     self.add(id, Event::Verdict { verdict: Verdict::ACCEPT, by_user: true });
                     self.status(id, Status::Done, None);
@@ -251,84 +280,8 @@ impl Session {
             )),
         }
     }
-
-    pub fn answer(&self, command: &Command) -> Result<Response, String> {
-        Ok(match command {
-            Command::Transcript { agent, before, limit } => {
-                let own = |it: &&Record| {
-                    it.agent == *agent && before.is_none_or(|before| it.seq < before)
-                };
-                let own: Vec<Record> = self.records.iter().filter(own).cloned().collect();
-                Response::Records(own[own.len().saturating_sub(*limit)..].to_vec())
-            }
-            Command::Timeline => {
-                let mut timeline = Timeline::default();
-                self.records.iter().for_each(|record| timeline.apply(record));
-                Response::Timeline(timeline.finish())
-            }
-            Command::Review { agent, .. } => {
-                let version = self
-                    .state
-                    .agent(*agent)
-                    .and_then(|it| it.headline.as_ref())
-                    .ok_or("no result")?
-                    .version;
-                let (brief, report) = (job(*agent).1.to_owned(), report(agent.0 % 7 == 3));
-                Response::Review(Box::new(Review {
-                    version,
-                    versions: vec![version],
-                    brief,
-                    report,
-                    diff: ["src/auth/clock.rs", "時計.txt"].map(changed).into(),
-                    ..Review::default()
-                }))
-            }
-            Command::Catalog => {
-                let info = |(name, job): &(&str, &str)| AgentTypeInfo {
-                    name: name.to_string(),
-                    description: format!("The type to {job}."),
-                    tools: Vec::new(),
-                    read_only: *name != "general",
-                    source: "built-in".into(),
-                };
-                let mut listing = Listing::default();
-                listing.agents.extend(JOBS[..4].iter().map(info));
-                listing.models.extend([MODEL, "anthropic/claude-opus-5-5"].map(String::from));
-                Response::Catalog(listing)
-            }
-            Command::Send { text, .. } if text.len() % 2 == 0 => return Err("Not now.".into()),
-            _ => Response::Done,
-        })
-    }
 }
 
-fn changed(path: &str) -> FileDiff {
-    let hunks = crate::tui::text::parse_unified(&DIFF[DIFF.find("@@").unwrap()..].repeat(2));
-    let change = FileChange { path: path.into(), added: 2, removed: 2, ..FileChange::default() };
-    FileDiff { change, hunks }
-}
-
-fn job(id: AgentId) -> (&'static str, &'static str) {
+pub fn job(id: AgentId) -> (&'static str, &'static str) {
     JOBS[(id.index() - 1) % JOBS.len()]
-}
-
-fn report(flagged: bool) -> Report {
-    let tldr = if flagged {
-        "Refresh drops the time zone."
-    } else {
-        "The cookie is signed and short-lived."
-    };
-    let summary = "`refresh` rebuilds the expiry from a naive time (src/auth/token.rs:12).".into();
-    let digest =
-        Digest { result: Outcome::Success, tldr: tldr.into(), summary, ..Digest::default() };
-    let flag =
-        Flag { kind: FlagKind::UnreadFile, detail: "src/auth/jwt.rs:88 was never read".into() };
-    let (path, seen_by) = ("src/auth/token.rs".into(), Some("read".into()));
-    let citations = vec![Citation { path, lines: Some((12, 12)), seen_by, ..Citation::default() }];
-    Report {
-        digest,
-        flags: Vec::from_iter(flagged.then_some(flag)),
-        citations,
-        ..Report::default()
-    }
 }

@@ -8,23 +8,20 @@ use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 
 use super::{Session, Stage};
+use crate::protocol::fingerprint;
 use crate::tui::text;
 
 const SIZES: [(u16, u16); 3] = [(80, 24), (120, 36), (220, 60)];
 const COUNTS: [u32; 3] = [1, 6, 100];
 
-/// Which sizes and counts a view's snapshot keeps, by their places above.
+/// Which sizes and counts a snapshot spells out, by their places above. Of the others it keeps a hash.
 type Kept = &'static [(usize, usize)];
 const ALL: Kept = &[(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (2, 0), (2, 1), (2, 2)];
 const EACH_SIZE: Kept = &[(0, 1), (1, 2), (2, 1)];
 const SMALL: Kept = &[(0, 1)];
 
 /// Checks the view that these keys open, at every size and count.
-fn check(name: &str, keys: &str, kept: Kept) {
-    check_in(name, keys, kept, Session::with);
-}
-
-fn check_in(name: &str, keys: &str, kept: Kept, session: fn(u32) -> Session) {
+fn check(name: &str, keys: &str, kept: Kept, session: fn(u32) -> Session) {
     let mut snapshot = String::new();
     for &(at_size, at_count) in ALL {
         let (size, agents) = (SIZES[at_size], COUNTS[at_count]);
@@ -39,9 +36,10 @@ fn check_in(name: &str, keys: &str, kept: Kept, session: fn(u32) -> Session) {
             text
         });
         assert_eq!(dark, light, "{label}: only colours depend on the theme");
-        if kept.contains(&(at_size, at_count)) {
-            snapshot += &format!("{label}\n{dark}\n");
-        }
+        snapshot += &match kept.contains(&(at_size, at_count)) {
+            true => format!("{label}\n{dark}\n"),
+            false => format!("{label} {:016x}\n", fingerprint(dark.as_bytes())),
+        };
     }
     insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(name, snapshot);
@@ -66,22 +64,21 @@ fn save(path: &Path, frame: &Buffer) {
 }
 
 macro_rules! views {
-    ($($name:ident: $keys:literal, $kept:ident;)*) => {$(
+    ($session:expr; $($name:ident: $keys:literal, $kept:expr;)*) => {$(
         #[test]
         fn $name() {
-            check(stringify!($name), $keys, $kept);
+            check(stringify!($name), $keys, $kept, $session);
         }
     )*};
 }
 
 views! {
+    Session::with;
     panes: "", ALL;
-    zoom: "tab enter", SMALL;
+    zoom: "tab enter e", SMALL;
+    search: "tab enter / expires", SMALL;
     roster: "ctrl+l space", EACH_SIZE;
     inbox: "ctrl+o", EACH_SIZE;
-    inbox_result: "ctrl+o G", SMALL;
-    review: "/review enter", EACH_SIZE;
-    review_diff: "/review enter d j space", EACH_SIZE;
     timeline: "/timeline enter", EACH_SIZE;
     cost: "/cost enter", EACH_SIZE;
     help: "?", SMALL;
@@ -94,21 +91,31 @@ views! {
     quit: "/quit enter", SMALL;
 }
 
-#[test]
-fn pipeline() {
-    check_in("pipeline", "", &[(0, 1), (1, 1)], Session::with_pipeline);
+views! {
+    Session::with_result;
+    inbox_result: "ctrl+o G", SMALL;
+    review: "/review enter", EACH_SIZE;
+    review_diff: "/review enter d j space", EACH_SIZE;
+    citation: "/review enter j j enter", SMALL;
+    send_back: "/review enter s Use space UTC", SMALL;
 }
 
-#[test]
-fn welcome() {
-    check_in("welcome", "", SMALL, |_| Session::with(0));
+views! {
+    Session::with_question;
+    question: "ctrl+o", SMALL;
 }
 
-#[test]
-fn first_run() {
-    check_in("first_run", "", SMALL, |_| {
-        let mut session = Session::with(0);
-        session.state.controls.model = None;
-        session
-    });
+views! {
+    Session::with_pipeline;
+    pipeline: "", &[(0, 1), (1, 1)];
+}
+
+views! {
+    |_| Session::with(0);
+    welcome: "", SMALL;
+}
+
+views! {
+    |_| Session::without_model();
+    first_run: "", SMALL;
 }

@@ -146,7 +146,7 @@ fn diffs_mark_changed_words_and_hide_nothing() {
     let wide = shown(&unified_diff(diff, "notes.txt", SIDE_BY_SIDE_WIDTH, &theme));
     assert_eq!(
         wide[1],
-        format!("{:69}│ 10 + let now = utc_time();", " 10 - let now = local_time();")
+        format!("{:64}│ 10 + let now = utc_time();", " 10 - let now = local_time();")
     );
 }
 

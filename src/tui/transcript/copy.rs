@@ -1,10 +1,11 @@
 //! Takes things out of a transcript: a message, a code block, a cited file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::Effect;
 use super::item::{Item, Kind};
 use super::view::View;
-use super::{Effect, Scene};
+use crate::protocol::AgentId;
 use crate::tui::text::Document;
 
 /// Words of one message that are looked up as files.
@@ -49,25 +50,37 @@ impl View {
         }
     }
 
-    pub fn open(&self, turn: usize, scene: &Scene) -> Effect {
+    pub fn open(&self, turn: usize) -> Effect {
         let places = |item: &Item| {
             let called = if let Kind::Call(call) = &item.kind { call.place() } else { None };
-            let mut places: Vec<(PathBuf, Option<u32>)> = Vec::new();
-            for (path, line) in called.into_iter().chain(cited(item.text())).take(PATHS_TRIED) {
-                let place = (scene.state.folder.join(path), line);
+            let places = called.into_iter().chain(cited(item.text())).take(PATHS_TRIED);
+            places.map(|(path, line)| (path.into(), line)).collect()
+        };
+        let messages = self.subjects().take(3).map(places).collect();
+        Effect::Open(Mentions { agent: self.agent, messages, turn })
+    }
+}
+
+/// What may be files in a few messages of one agent, the nearest message first.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mentions {
+    pub agent: AgentId,
+    messages: Vec<Vec<(PathBuf, Option<u32>)>>,
+    turn: usize,
+}
+
+impl Mentions {
+    /// The file and line whose turn it is, in the folder where the agent works.
+    pub fn find(&self, folder: &Path) -> Option<(PathBuf, Option<u32>)> {
+        self.messages.iter().find_map(|mentioned| {
+            let mut places = Vec::new();
+            for place in mentioned.iter().map(|(path, line)| (folder.join(path), *line)) {
                 if !places.contains(&place) && place.0.is_file() {
                     places.push(place);
                 }
             }
-            places
-        };
-        match self.subjects().take(3).map(places).find(|places| !places.is_empty()) {
-            Some(mut places) => {
-                let (path, line) = places.swap_remove(turn % places.len());
-                Effect::Open { path, line }
-            }
-            None => Effect::Say("No file of this project is cited here.".to_owned()),
-        }
+            Some(places.swap_remove(self.turn.checked_rem(places.len())?))
+        })
     }
 }
 

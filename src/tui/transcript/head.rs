@@ -47,8 +47,12 @@ pub fn head(id: ItemId, item: &Item, at: Setting) -> Vec<Line> {
             folded(Span::styled("brief", theme.accent), text)
         }
         Kind::Input { source: Source::Result(from), text, .. } => {
-            let gist = text.lines().find_map(|line| line.strip_prefix("TL;DR:"));
-            folded(Span::styled(format!("from {from}"), theme.agent(*from)), gist.unwrap_or(text))
+            let part = |label| text.lines().find_map(|line| line.strip_prefix(label));
+            let gist = ["TL;DR:", "SUMMARY:", "DETAILED RESPONSE:"].into_iter().find_map(part);
+            let unnamed =
+                text.strip_prefix(&format!("{from} (")).and_then(|it| it.split_once(") "));
+            let gist = gist.or(unnamed.map(|(_, rest)| rest)).unwrap_or(text);
+            folded(Span::styled(format!("from {from}"), theme.agent(*from)), gist)
         }
         Kind::Input { source: Source::Notice, text, .. } => {
             folded(Span::styled("note", theme.accent), text)
@@ -84,6 +88,9 @@ pub fn head(id: ItemId, item: &Item, at: Setting) -> Vec<Line> {
                 rows.extend(preview.into_iter().map(|row| text::indent(row, MARGIN)));
             }
             rows
+        }
+        Kind::Crowd(more) => {
+            folded(Span::styled(format!("{more} more subagents"), theme.accent), "")
         }
         Kind::Report(report) => headline::rows(report, room, theme),
         Kind::Verdict(verdict) => {

@@ -36,6 +36,8 @@ pub enum Kind {
     Reasoning(Document),
     Text(Document),
     Call(Box<Call>),
+    /// Stands for this many launches after it, which would push the conversation off the screen.
+    Crowd(usize),
     Report(Box<Headline>),
     Verdict(Verdict),
     /// What a compaction left of the history.
@@ -64,6 +66,8 @@ pub fn is_long(said: &str) -> bool {
 pub struct Item {
     pub kind: Kind,
     pub open: bool,
+    /// The [`Kind::Crowd`] that it is folded into.
+    pub crowd: Option<ItemId>,
     /// No two items share one, and it changes with the item.
     pub revision: u64,
     body: OnceCell<Option<Body>>,
@@ -76,7 +80,7 @@ fn revision() -> u64 {
 
 impl Item {
     pub fn new(kind: Kind, open: bool) -> Self {
-        Self { kind, open, revision: revision(), body: OnceCell::new() }
+        Self { kind, open, crowd: None, revision: revision(), body: OnceCell::new() }
     }
 
     pub fn finish(&mut self, result: Arc<Message>) {
@@ -114,7 +118,7 @@ impl Item {
     }
 
     pub fn can_fold(&self) -> bool {
-        matches!(self.kind, Kind::Reasoning(_)) || self.body().is_some()
+        matches!(self.kind, Kind::Reasoning(_) | Kind::Crowd(_)) || self.body().is_some()
     }
 
     /// The head, and the body's pieces if they show.
@@ -151,7 +155,7 @@ impl Item {
             Kind::Reasoning(document) | Kind::Text(document) => document.text().trim(),
             Kind::Call(call) => call.text(),
             Kind::Report(headline) => &headline.tldr,
-            Kind::Verdict(_) | Kind::Tail => "",
+            Kind::Crowd(_) | Kind::Verdict(_) | Kind::Tail => "",
         }
     }
 }

@@ -11,6 +11,9 @@ use crate::state::{Headline, InFlight};
 use crate::tui::text::Document;
 use crate::tui::theme::glyph;
 
+/// Of more than twice this many launches at the end of one reply, only this many show unfolded.
+const LAUNCHES_SHOWN: usize = 6;
+
 #[derive(Default)]
 pub struct Log {
     pub items: BTreeMap<ItemId, Item>,
@@ -60,7 +63,7 @@ impl Log {
             return;
         }
         // Cutting before a reply parts no call from its result.
-        let mut older = self.items.iter().rev().skip(keep);
+        let mut older = self.items.iter().rev().filter(|(_, it)| it.crowd.is_none()).skip(keep);
         let reply = older.find(|(_, item)| matches!(item.kind, Kind::Call(_) | Kind::Text(_)));
         let Some((&ItemId(seq, _), _)) = reply else { return };
         if self.items.range(..ItemId(seq, 0)).next().is_none() {
@@ -145,12 +148,15 @@ impl Log {
                 Block::Reasoning { text, .. } => kinds.push(Kind::Reasoning(Document::new(text))),
                 Block::Call(call) => {
                     let result = self.strays.remove(&call.id);
-                    if result.is_none() {
-                        self.open_calls.insert(call.id.clone(), ItemId(seq, kinds.len() as u32));
-                    }
                     kinds.push(Kind::Call(Box::new(Call::new(call, result))));
                 }
             }
+        }
+        let is_launch = |kind: &&Kind| matches!(kind, Kind::Call(call) if call.name == "task");
+        let launches = kinds.iter().rev().take_while(is_launch).count();
+        if launches > 2 * LAUNCHES_SHOWN {
+            let folded = launches - LAUNCHES_SHOWN;
+            kinds.insert(kinds.len() - folded, Kind::Crowd(folded));
         }
         let stop = match reply.stop {
             Stop::CutOff => Some("the reply was cut off at the model's limit"),
@@ -160,7 +166,27 @@ impl Log {
         let warn =
             |text: &str| Kind::Note { mark: glyph::WARN, level: Level::Warning, text: text.into() };
         kinds.extend(stop.map(warn));
-        (0..).zip(kinds).for_each(|(part, kind)| self.insert(ItemId(seq, part), kind));
+        let mut crowd = None;
+        for (part, kind) in (0..).zip(kinds) {
+            let (id, mut item) = (ItemId(seq, part), Item::new(kind, self.all_open));
+            match &item.kind {
+                Kind::Crowd(_) => crowd = Some(id),
+                Kind::Call(call) => {
+                    self.open_calls.extend(call.result().is_none().then(|| (call.id.clone(), id)));
+                    item.crowd = crowd;
+                }
+                _ => {}
+            }
+            self.items.insert(id, item);
+        }
+    }
+
+    /// A launch that failed shows even in a crowd, and so does one that is expanded.
+    pub fn is_in_crowd(&self, item: &Item) -> bool {
+        let failed =
+            matches!(&item.kind, Kind::Call(call) if call.result().is_some_and(|it| it.is_error));
+        let crowd = item.crowd.and_then(|id| self.items.get(&id));
+        crowd.is_some_and(|crowd| !crowd.open) && !failed && !item.open
     }
 
     fn fold_result(&mut self, call: &str, message: &Arc<Message>) {

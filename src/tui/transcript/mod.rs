@@ -21,7 +21,6 @@ mod tests;
 mod view;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use crossterm::event::MouseEvent;
 use ratatui::buffer::Buffer;
@@ -76,7 +75,7 @@ pub enum Action {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     Copy(String),
-    Open { path: PathBuf, line: Option<u32> },
+    Open(copy::Mentions),
     Focus(AgentId),
     Say(String),
 }

@@ -71,15 +71,16 @@ impl<'a> Page<'a> {
     /// A small pane shows a digest's headline in its place, and its border shows the verdict.
     fn is_hidden(&self, id: ItemId, item: &Item) -> bool {
         let next = || self.log.items.range((Excluded(id), Unbounded)).next();
-        self.setting.compact
-            && !item.open
-            && match &item.kind {
-                Kind::Text(_) => {
-                    next().is_some_and(|(_, next)| matches!(next.kind, Kind::Report(_)))
+        self.log.is_in_crowd(item)
+            || self.setting.compact
+                && !item.open
+                && match &item.kind {
+                    Kind::Text(_) => {
+                        next().is_some_and(|(_, next)| matches!(next.kind, Kind::Report(_)))
+                    }
+                    Kind::Verdict(_) => true,
+                    _ => false,
                 }
-                Kind::Verdict(_) => true,
-                _ => false,
-            }
     }
 
     fn lay_out(&self, (id, piece): Place, item: &Item, gap: bool) -> Rows {

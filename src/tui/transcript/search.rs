@@ -164,7 +164,7 @@ impl View {
             self.fold_opened();
         }
         if let (Some(item), Some(search)) = (self.log.items.get_mut(&id), &mut self.search)
-            && piece > 0
+            && (piece > 0 || item.crowd.is_some())
             && !item.open
         {
             (item.open, search.opened) = (true, Some(id));

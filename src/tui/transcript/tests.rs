@@ -289,7 +289,6 @@ fn messages_code_selections_and_cited_files_come_out() {
     let mut desk = Desk::new(40, 12);
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.rs"), "").unwrap();
-    desk.state.folder = folder.path().to_owned();
     let text = "See gone.rs:1 and `a.rs:12`.\n\n```\n\tone\n```\n\n```\ntwo\n```";
     desk.say("earlier");
     desk.say(text);
@@ -297,10 +296,8 @@ fn messages_code_selections_and_cited_files_come_out() {
     assert_eq!(desk.act(Action::Copy), copied(text));
     assert_eq!(desk.act(Action::CopyCode), copied("\tone"));
     assert_eq!(desk.act(Action::CopyCode), copied("two"));
-    assert_eq!(
-        desk.act(Action::Open),
-        Some(Effect::Open { path: folder.path().join("a.rs"), line: Some(12) })
-    );
+    let Some(Effect::Open(mentions)) = desk.act(Action::Open) else { panic!() };
+    assert_eq!(mentions.find(folder.path()), Some((folder.path().join("a.rs"), Some(12))));
     desk.act(Action::PreviousItem);
     desk.act(Action::PreviousItem);
     assert_eq!(desk.act(Action::Copy), copied("earlier"));
@@ -333,4 +330,41 @@ fn a_retry_voids_the_text_so_far() {
     assert_eq!(desk.screen(), "⠋ trying again in 3 s: overloaded");
     desk.live.add(MAIN, &Delta::Text("the second, longer try".into()));
     assert_eq!(desk.screen(), "the second, longer try");
+}
+
+#[test]
+fn a_crowd_of_launches_folds_but_its_failures_and_search_hits_show() {
+    let mut desk = Desk::new(60, 40);
+    let launch = |n: u32| {
+        let arguments = json!({"description": format!("job {n}.")}).to_string();
+        Block::Call(ToolCall { id: n.to_string(), name: "task".into(), arguments, opaque: None })
+    };
+    let blocks = (1..=30).map(launch).collect();
+    desk.message(Message::Assistant(Reply { blocks, ..Reply::default() }));
+    let refusal = ToolResult { id: "20".into(), is_error: true, ..ToolResult::of("No.", "") };
+    desk.message(Message::Tool(refusal));
+    let jobs = |screen: String| {
+        (1..=30).filter(|n| screen.contains(&format!("job {n}."))).collect::<Vec<_>>()
+    };
+    assert!(desk.screen().contains("▸ 24 more subagents"));
+    assert_eq!(jobs(desk.screen()), [1, 2, 3, 4, 5, 6, 20]);
+
+    desk.act(Action::Search("job 15".into()));
+    assert_eq!(jobs(desk.screen()), [1, 2, 3, 4, 5, 6, 15, 20]);
+    desk.act(Action::Search(String::new()));
+    desk.mouse(MouseEventKind::Down, 4, 6);
+    desk.mouse(MouseEventKind::Up, 4, 6);
+    assert_eq!(jobs(desk.screen()).len(), 30);
+}
+
+#[test]
+fn a_result_is_summed_up_in_words_and_named_once() {
+    let mut desk = Desk::new(60, 10);
+    let from = |text: &str| Message::User(Input::new(Source::Result(AgentId(1)), text));
+    desk.message(from("[Outrider] Result of a1 (explore: x):\nRESULT: success\nSUMMARY: Found."));
+    desk.message(from("[Outrider] a1 (explore: x) was cancelled."));
+    let digest = Digest { details: "```rust\nlet x = 1;\n```".into(), ..Digest::default() };
+    desk.record(MAIN, Event::Report(Arc::new(Report { digest, ..Report::default() })));
+    let rows = ["▸ from a1 Found.", "▸ from a1 was cancelled.", "", "unknown  let x = 1;"];
+    assert_eq!(desk.screen().lines().take(4).collect::<Vec<_>>(), rows);
 }

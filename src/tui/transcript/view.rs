@@ -204,7 +204,7 @@ impl View {
             }
             Action::Copy => return Some(self.copy()),
             Action::CopyCode => return Some(self.copy_code(turn)),
-            Action::Open => return Some(self.open(turn, scene)),
+            Action::Open => return Some(self.open(turn)),
             Action::Search(query) => self.search_for(&query, scene),
             Action::NextMatch => self.next_match(true, scene),
             Action::PreviousMatch => self.next_match(false, scene),
@@ -230,7 +230,8 @@ impl View {
 
     fn choose(&mut self, earlier: bool, scene: &Scene) {
         let has_text = |(id, item): (&ItemId, &Item)| {
-            (!matches!(item.kind, Kind::Tail | Kind::Verdict(_))).then_some(*id)
+            let is_blank = matches!(item.kind, Kind::Tail | Kind::Verdict(_));
+            (!is_blank && !self.log.is_in_crowd(item)).then_some(*id)
         };
         let next = match self.chosen_in_sight() {
             None => self.in_sight().next_back(),

@@ -15,7 +15,7 @@ use super::{Line, Span, exact, fill};
 use crate::protocol::{Hunk, LineKind};
 use crate::tui::theme::Theme;
 
-pub const SIDE_BY_SIDE_WIDTH: usize = 140;
+pub const SIDE_BY_SIDE_WIDTH: usize = 130;
 /// A line of a generated file is shown only this far.
 const LONGEST_LINE: usize = 4000;
 

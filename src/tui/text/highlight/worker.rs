@@ -107,7 +107,7 @@ fn work(hangs: usize) {
         let Some(missing) = missing else { continue };
         state.busy = Some((job.language.clone(), job.key(), Instant::now()));
         drop(state);
-        let found = parse(&grammars, &job, missing, &mut positions);
+        let found = parse(&grammars, &job, missing, &mut positions, Instant::now() + JOB_LIMIT);
         state = shared();
         state.busy.take_if(|busy| busy.1 == job.key());
         if state.recent.len() > LINES_KEPT {
@@ -125,13 +125,13 @@ fn parse(
     job: &Job,
     missing: usize,
     positions: &mut VecDeque<(u64, Position)>,
+    deadline: Instant,
 ) -> Vec<(u64, Tokens)> {
     let resumed = (0..missing).rev().find_map(|line| {
         let kept = positions.iter().position(|(key, _)| *key == job.lines[line].0)?;
         Some((line + 1, positions.remove(kept).map(|(_, position)| position)))
     });
     let (from, mut position) = resumed.unwrap_or_else(|| (0, grammars.start(&job.language)));
-    let deadline = Instant::now() + JOB_LIMIT;
     let found = job.lines[from..].iter().map(|(key, line)| {
         position.take_if(|_| Instant::now() > deadline);
         (*key, position.as_mut().map(|at| grammars.parse(at, line)).unwrap_or_default())
@@ -142,4 +142,31 @@ fn parse(
         positions.push_front((job.key(), position));
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn job(language: &str) -> Job {
+        Job { language: language.into(), lines: vec![(1, "let x = 1;".into())] }
+    }
+
+    #[test]
+    fn what_is_left_at_the_deadline_stays_plain() {
+        let tokens =
+            |deadline| parse(&Grammars::load(), &job("rs"), 0, &mut VecDeque::new(), deadline);
+        assert!(!tokens(Instant::now() + Duration::from_secs(3600))[0].1.is_empty());
+        assert!(tokens(Instant::now() - JOB_LIMIT)[0].1.is_empty());
+    }
+
+    #[test]
+    fn a_language_whose_grammar_hangs_is_given_up() {
+        let busy = Some(("rs".to_owned(), 0, Instant::now() - 2 * HANG_LIMIT));
+        let mut shared =
+            Shared { busy, started: true, jobs: [job("rs")].into(), ..Shared::default() };
+        shared.submit(job("rs"));
+        assert!(shared.jobs.is_empty() && !shared.started);
+        assert_eq!(shared.hung_languages, ["rs"]);
+    }
 }
