@@ -22,6 +22,10 @@ impl Run {
             _ => (Ending::Finished, None),
         };
         let mut digest = match text.trim() {
+            "" if ending == Ending::WrappedUp => {
+                let why = "It was stopped early, by the user or at a limit, and did not sum up.";
+                self.unfinished(Outcome::Unknown, why, "")
+            }
             "" => self.unfinished(Outcome::Unknown, "Its model's last reply was empty.", ""),
             _ => digest::parse(&text),
         };

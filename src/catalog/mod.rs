@@ -75,6 +75,13 @@ impl Catalog {
         self.disk.has_changed()
     }
 
+    /// Anywhere: in the settings, a type or a skill.
+    pub fn has_hooks(&self) -> bool {
+        let of_types = self.agents().iter().flat_map(|it| &it.hooks);
+        let of_skills = self.skills().iter().flat_map(|it| &it.hooks);
+        self.hooks.iter().chain(of_types).chain(of_skills).next().is_some()
+    }
+
     /// The error lists the valid types, nearest first.
     pub fn agent(&self, name: &str) -> Result<Arc<AgentType>, String> {
         let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name.trim()));

@@ -84,6 +84,8 @@ fn settings(paths: &Paths, loaded: &anyhow::Result<Settings>, is_trusted: bool) 
         ),
         Err(error) => (Broken, error),
     });
+    let of_screen = loaded.iter().flat_map(|settings| crate::tui::problems(paths, settings));
+    findings.extend(of_screen.map(|problem| (Weak, problem)));
     let data = paths.data.display();
     let writable =
         config::create_private_dir(&paths.data).and_then(|()| tempfile::tempfile_in(&paths.data));

@@ -115,7 +115,13 @@ fn survey(folder: &SessionFolder, idle_since: Millis) -> Result<Vec<Garbage>> {
         path,
     };
     if state.updated_at <= idle_since && !has_open_work(&state) {
-        let why = format!("last used {}", tui::ago(state.updated_at, now()));
+        let mut why = format!("last used {}", tui::ago(state.updated_at, now()));
+        let accepted = state
+            .subagents()
+            .iter()
+            .filter(|it| it.headline.as_ref().is_some_and(|it| it.is_accepted()));
+        let kept = accepted.filter(|it| Worktree::root(&folder.agent(it.id)).exists());
+        why.extend(kept.map(|it| format!(", with unapplied edits in {}'s worktree", it.id)));
         return Ok(vec![garbage(Part::Session, None, &state.title, why, folder.path.clone())]);
     }
     let with_worktree =

@@ -69,7 +69,11 @@ pub async fn run(paths: &Paths, args: ReviewArgs) -> Result<Exit> {
     }
     let session = Session { paths, folder: session::find(paths, &target)? };
     let (id, command, done) = match args.action {
-        None => return list(&session.reviews(None).await?, args.json).map(|()| Exit::Done),
+        None => {
+            list(&session.reviews(None).await?, args.json)?;
+            session.name_others();
+            return Ok(Exit::Done);
+        }
         Some(Action::Show { id }) => {
             let (agent, review) = session.review(id).await?;
             match args.json {
@@ -142,6 +146,14 @@ impl Session<'_> {
             Ok(reviews)
         })
         .await?
+    }
+
+    /// On stderr, so that the JSON stays as it is.
+    fn name_others(&self) {
+        let others = session::list(self.paths).into_iter().filter(|it| it.id != self.folder.id);
+        for SessionInfo { id, to_review, .. } in others.filter(|it| it.to_review > 0) {
+            eprintln!("Another session has {to_review} to review: outrider review --session {id}");
+        }
     }
 
     async fn review(&self, id: AgentId) -> Result<(Agent, Review)> {
@@ -250,6 +262,7 @@ fn as_json(agent: &Agent, review: &Review) -> Value {
         "files_read": review.files_read,
         "overlaps": overlaps.collect::<Vec<_>>(),
         "conflicts": review.conflicts,
+        "ignored": review.report.changes.as_ref().map_or(&[][..], |it| &it.ignored),
         "folder": review.folder.to_string_lossy(),
         "diff": headless::unified_diff(&review.diff),
     });

@@ -117,7 +117,8 @@ pub fn describe(file: &FileChange) -> String {
         format!("+{} -{}", file.added, file.removed)
     };
     let scope = if file.out_of_scope { ", outside its write scope" } else { "" };
-    format!("{} ({kind}{size}{scope})", file.path.display())
+    let mode = file.mode_remark().map(|it| format!("{it}, ")).unwrap_or_default();
+    format!("{} ({kind}{mode}{size}{scope})", file.path.display())
 }
 
 fn shorten(text: &str, max_bytes: usize) -> String {

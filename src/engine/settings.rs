@@ -155,8 +155,9 @@ impl Engine {
             Control::MaxCost(Some(cost)) if !(cost.is_finite() && cost >= 0.0) => {
                 return Err("a cost limit is an amount of US dollars, 0 or more".into());
             }
-            Control::MaxAgents(0) | Control::Parallel(0) => {
-                return Err("that limit is at least 1".into());
+            Control::MaxAgents(0) => return Err("the limit of agents must be at least 1".into()),
+            Control::Parallel(0) => {
+                return Err("the parallel limit (--max-parallel) must be at least 1".into());
             }
             Control::MaxCost(cost) => controls.max_cost_usd = cost,
             Control::MaxAgents(agents) => controls.max_agents = agents,

@@ -120,8 +120,9 @@ impl Engine {
     fn cost_limit_reached(&self) -> Option<String> {
         let spent = self.state.spend.priced_usd;
         let limit = self.state.controls.max_cost_usd.filter(|&limit| spent >= limit)?;
+        let digits = if format!("{limit:.4}").ends_with("00") { 2 } else { 4 };
         Some(format!(
-            "{LIMIT_REACHED} the session has cost ${spent:.2} of its ${limit:.2}. \
+            "{LIMIT_REACHED} the session has cost ${spent:.digits$} of its ${limit:.digits$}. \
              To go on, raise the limit with /limit or --max-cost."
         ))
     }

@@ -11,8 +11,8 @@ use super::disk::{self, Blob};
 use super::journal::{Journal, Step};
 use super::snapshot::take_turn;
 use super::text::merge;
-use super::{Repo, Tree};
-use crate::protocol::{ChangeSet, Pick};
+use super::{Repo, Tree, TreeId};
+use crate::protocol::{ChangeSet, Pick, listed};
 
 /// The error of a merge that wrote nothing, because these files have changed in the same places.
 #[derive(Debug, PartialEq)]
@@ -20,13 +20,7 @@ pub struct Conflict(pub Vec<PathBuf>);
 
 impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMED: usize = 8;
-        let names: Vec<_> = self.0.iter().take(NAMED).map(|it| it.to_string_lossy()).collect();
-        write!(f, "{}", names.join(", "))?;
-        match self.0.len().saturating_sub(NAMED) {
-            0 => Ok(()),
-            more => write!(f, " and {more} more"),
-        }
+        f.write_str(&listed(self.0.iter().map(|path| path.display())))
     }
 }
 
@@ -65,13 +59,21 @@ impl Repo {
             if let Some(at) = kept.iter().position(|kept| kept.path == edit.path) {
                 (edit.old, edit.from) = (kept.swap_remove(at).new, None);
             }
-            std::mem::swap(&mut edit.old, &mut edit.new);
-            if let Some(from) = &mut edit.from {
-                std::mem::swap(from, &mut edit.path);
-            }
+            edit.reverse();
         }
         let _turn = take_turn(target)?;
         self.merge_into(&edits, &target.root, journal)
+    }
+
+    /// Records `tree` as it would be without these changes, which were made in it. Where they cannot
+    /// be told from later edits, the file is as it was before both.
+    pub fn snapshot_without(&self, tree: &Tree, changes: &ChangeSet) -> Result<TreeId> {
+        let mut edits = self.edits(changes, &changes.files.iter().collect::<Vec<_>>())?;
+        edits.iter_mut().for_each(Edit::reverse);
+        let (mut steps, conflicts) = plan(&edits, |path| disk::read(&tree.root, path))?;
+        let tangled = edits.into_iter().filter(|edit| conflicts.contains(&edit.path));
+        steps.extend(tangled.map(|edit| Step { path: edit.path, before: None, after: edit.new }));
+        self.with_steps(&self.snapshot(tree)?, &steps, tree)
     }
 
     /// Takes back what `done` records, and keeps the edits made since.
@@ -120,7 +122,11 @@ pub(super) fn plan(
         // Where the file system ignores case, the old name answers to the new one too.
         let respelled = from.as_ref().is_some_and(|it| it.as_os_str().eq_ignore_ascii_case(path));
         let before = read(path)?.filter(|found| !respelled || moved.as_ref() != Some(found));
-        let merged = merge(old.as_ref(), moved.as_ref().or(before.as_ref()), new.as_ref());
+        let mut merged = merge(old.as_ref(), moved.as_ref().or(before.as_ref()), new.as_ref());
+        if from.is_some() && moved.is_none() && before.is_none() {
+            // The file that it renames has been deleted, or given another name.
+            (merged.blob, merged.conflict) = (new.clone(), true);
+        }
         let name_taken = moved.is_some() && before.is_some() && before != merged.blob;
         if merged.conflict || name_taken {
             conflicts.push(path.clone());

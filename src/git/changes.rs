@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Repo;
-use super::disk::Blob;
+use super::disk::{Blob, PLAIN};
 use super::repo::{feed, fields, path, run, split_once};
 use super::text::Versions;
 use crate::protocol::{ChangeKind, ChangeSet, FileChange, FileDiff, Pick, PickedFile, count};
@@ -18,6 +18,15 @@ pub(super) struct Edit {
     pub from: Option<PathBuf>,
     pub old: Option<Blob>,
     pub new: Option<Blob>,
+}
+
+impl Edit {
+    pub fn reverse(&mut self) {
+        std::mem::swap(&mut self.old, &mut self.new);
+        if let Some(from) = &mut self.from {
+            std::mem::swap(from, &mut self.path);
+        }
+    }
 }
 
 /// A line of `git diff-tree --raw`. An absent side has the mode 0.
@@ -59,8 +68,8 @@ impl Repo {
                 added: added.unwrap_or(0),
                 removed: removed.unwrap_or(0),
                 binary: added.is_none(),
-                mode: (old != new && old != 0 && new != 0).then_some((old, new)),
-                out_of_scope: false,
+                mode: (old != new && new != 0 && (old, new) != (0, PLAIN)).then_some((old, new)),
+                ..FileChange::default()
             });
         }
         Ok(changes)
@@ -71,8 +80,10 @@ impl Repo {
         let mut edits = self.edits(changes, &texts)?.into_iter();
         let diff = |change: &FileChange| {
             let edit = if change.binary { None } else { edits.next() };
-            let hunks = edit.map(|it| Versions::new(it.old.as_ref(), it.new.as_ref()).hunks());
-            FileDiff { change: change.clone(), hunks: hunks.unwrap_or_default() }
+            let versions = edit.as_ref().map(|it| Versions::new(it.old.as_ref(), it.new.as_ref()));
+            let (hunks, line_ends) =
+                versions.map(|it| (it.hunks(), it.line_ends())).unwrap_or_default();
+            FileDiff { change: change.clone(), hunks, line_ends }
         };
         Ok(changes.files.iter().map(diff).collect())
     }

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, ensure};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::repo::{fields, path, run};
 use super::{Repo, Tree, disk};
 use crate::process::overlay_works;
 
@@ -47,11 +46,7 @@ impl Repo {
     ) -> Result<Brought> {
         let mut brought = Brought::default();
         let wanted = globs(named)?;
-        let mut git = self.git_in(source);
-        git.args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
-        let ignored = run(&mut git)?;
-        let mut found: Vec<PathBuf> =
-            fields(&ignored).map(|it| path(it).components().collect()).collect();
+        let mut found = self.ignored_from_root(source)?;
         found.retain(|path| is_dependency(path) || wanted.is_match(path));
         // A file inside an ignored folder is not listed.
         found.extend(named.iter().map(|it| PathBuf::from(plain(it))).chain(overlaid.to_vec()));

@@ -9,6 +9,7 @@ mod changes;
 mod dependencies;
 mod disk;
 mod journal;
+mod rebase;
 mod repo;
 mod snapshot;
 #[cfg(test)]

@@ -6,6 +6,7 @@ use super::disk::{Blob, LINK};
 use crate::protocol::{Hunk, LineKind};
 
 const CONTEXT_LINES: usize = 3;
+const CURRENT: &str = "the project now";
 
 /// Two versions of a file. Its hunks depend on nothing else, so a pick means what was shown.
 pub struct Versions<'a> {
@@ -32,6 +33,24 @@ impl<'a> Versions<'a> {
 
     pub fn hunks(&self) -> Vec<Hunk> {
         self.groups.iter().map(|group| self.hunk(group)).collect()
+    }
+
+    pub fn line_ends(&self) -> Option<String> {
+        let style = |lines: &[&[u8]]| {
+            let ended = || lines.iter().filter(|line| line.ends_with(b"\n"));
+            match ended().filter(|line| line.ends_with(b"\r\n")).count() {
+                0 => ended().next().map(|_| "LF"),
+                some => Some(if some == ended().count() { "CRLF" } else { "mixed line ends" }),
+            }
+        };
+        let is_ended = |lines: &[&[u8]]| lines.last().map(|line| line.ends_with(b"\n"));
+        match (style(&self.old).zip(style(&self.new)), is_ended(&self.old).zip(is_ended(&self.new)))
+        {
+            (Some((old, new)), _) if old != new => Some(format!("{old} → {new}")),
+            (_, Some((true, false))) => Some("drops the final newline".into()),
+            (_, Some((false, true))) => Some("adds a final newline".into()),
+            _ => None,
+        }
     }
 
     fn hunk(&self, group: &[DiffOp]) -> Hunk {
@@ -94,6 +113,12 @@ pub fn merge(base: Option<&Blob>, current: Option<&Blob>, incoming: Option<&Blob
     Merged { blob, conflict }
 }
 
+/// Whether it holds the markers that [`merge`] leaves.
+pub fn has_markers(blob: &Blob) -> bool {
+    let marker = format!("<<<<<<< {CURRENT}");
+    blob.bytes.split(|&byte| byte == b'\n').any(|line| line.starts_with(marker.as_bytes()))
+}
+
 fn merge_bytes(base: &[u8], current: &[u8], incoming: &[u8]) -> (Vec<u8>, bool) {
     if current == base || current == incoming {
         return (incoming.to_vec(), false);
@@ -108,6 +133,6 @@ fn merge_bytes(base: &[u8], current: &[u8], incoming: &[u8]) -> (Vec<u8>, bool) 
     let [base, current, incoming] = [base, current, incoming]
         .map(|bytes| bytes.iter().copied().map(char::from).collect::<String>());
     let mut merged = TextMerge::from_lines(base.as_str(), current.as_str(), incoming.as_str());
-    merged.labels("start", "the project now", "your change");
+    merged.labels("start", CURRENT, "your change");
     (merged.to_string().chars().map(|byte| byte as u8).collect(), merged.is_conflicted())
 }

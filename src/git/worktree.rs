@@ -1,6 +1,5 @@
-//! An agent's own copy of the project, and moving it onto a newer state.
+//! An agent's own copy of the project.
 
-use std::collections::HashMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -8,10 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::apply::plan;
 use super::dependencies::Brought;
-use super::journal::Step;
-use super::repo::{feed, line, quoted, run};
+use super::repo::{line, quoted, run};
 use super::snapshot::take_turn;
 use super::{Repo, Tree, TreeId, disk};
 use crate::config::create_private_dir;
@@ -24,20 +21,22 @@ const PARTS: [&str; 4] = [MANIFEST, "tree.index", "tree", "overlays"];
 pub struct Worktree {
     /// The private folder around it.
     home: PathBuf,
-    manifest: Manifest,
+    pub(super) manifest: Manifest,
 }
 
 /// Saved last, so that a worktree without one is unfinished.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Manifest {
+pub(super) struct Manifest {
     /// What its changes are measured from.
-    base: TreeId,
+    pub base: TreeId,
     /// Present while its files are being replaced by this tree's.
-    moving_to: Option<TreeId>,
+    pub moving_to: Option<TreeId>,
     /// Its changes have been reported, so more work on them starts from the newest state.
-    handed_in: bool,
-    brought: Brought,
+    pub handed_in: bool,
+    pub brought: Brought,
+    /// The files that conflicted in a rebase, each with whether it was given markers.
+    pub conflicts: Vec<(PathBuf, bool)>,
 }
 
 impl Worktree {
@@ -78,7 +77,7 @@ impl Worktree {
         overlaid.map(|(at, path)| (path.as_path(), self.home.join(format!("overlays/{at}"))))
     }
 
-    fn save(&self) -> Result<()> {
+    pub(super) fn save(&self) -> Result<()> {
         disk::save_json(&self.home.join(MANIFEST), &self.manifest)
     }
 }
@@ -117,7 +116,8 @@ impl Repo {
     /// Its changes for a report. `written` are as in [`worktree_changes`](Self::worktree_changes).
     pub fn hand_in(&self, worktree: &mut Worktree, written: &[PathBuf]) -> Result<ChangeSet> {
         self.finish_move(worktree)?;
-        let changes = self.worktree_changes(worktree, written)?;
+        let mut changes = self.worktree_changes(worktree, written)?;
+        self.mark_contested(worktree, &mut changes)?;
         worktree.manifest.handed_in = true;
         worktree.save().map(|()| changes)
     }
@@ -141,93 +141,7 @@ impl Repo {
         self.freeze(&worktree.manifest.base, &self.snapshot_with(&tree, &also)?)
     }
 
-    /// Readies it for more work, and returns the conflicts of a [`rebase`](Self::rebase) if one is due.
-    pub fn take_up(&self, worktree: &mut Worktree, source: &Tree) -> Result<Vec<PathBuf>> {
-        self.finish_move(worktree)?;
-        if !std::mem::take(&mut worktree.manifest.handed_in) {
-            return Ok(Vec::new());
-        }
-        let conflicts = self.rebase(worktree, source)?;
-        worktree.save().map(|()| conflicts)
-    }
-
-    /// Makes its changes again on the present state of `source`. Returns the files that conflict:
-    /// they hold markers, or its own version where markers cannot be.
-    pub(super) fn rebase(&self, worktree: &mut Worktree, source: &Tree) -> Result<Vec<PathBuf>> {
-        let changes = self.worktree_changes(worktree, &[])?;
-        let edits = self.edits(&changes, &changes.files.iter().collect::<Vec<_>>())?;
-        let base = self.with_files(&self.snapshot(source)?, worktree, source)?;
-        if base == changes.base {
-            return Ok(Vec::new());
-        }
-        let mut current = HashMap::new();
-        for edit in &edits {
-            current.insert(&edit.path, None);
-            current.insert(edit.from.as_ref().unwrap_or(&edit.path), edit.old.clone());
-        }
-        let mut moved = self.entries(&changes.base, &base)?;
-        moved.retain(|entry| current.contains_key(&entry.path));
-        current.extend(
-            moved.iter().map(|it| &it.path).zip(self.blobs(moved.iter().map(|it| &it.new))?),
-        );
-        let (steps, conflicts) =
-            plan(&edits, |path| Ok(current.get(&path.to_owned()).cloned().flatten()))?;
-        worktree.manifest.moving_to = Some(self.with_steps(&base, &steps, worktree)?);
-        worktree.manifest.base = base;
-        worktree.save()?;
-        self.finish_move(worktree)?;
-        Ok(conflicts.iter().map(|path| self.shown(path)).collect())
-    }
-
-    /// Completes a rebase, also one that was cut off.
-    fn finish_move(&self, worktree: &mut Worktree) -> Result<()> {
-        let Some(target) = worktree.manifest.moving_to.take() else { return Ok(()) };
-        let tree = worktree.tree();
-        self.check_out(&tree, &target)?;
-        let files = worktree.manifest.brought.files.iter();
-        let unlisted = files.map(|path| Step { path: path.clone(), before: None, after: None });
-        let start =
-            self.with_steps(&worktree.manifest.base, &unlisted.collect::<Vec<_>>(), worktree)?;
-        self.give_git_dir(&tree, &start)?;
-        let its_own = Tree { index: tree.root.join(".git/index"), ..tree };
-        run(self.git_in(&its_own).args(["read-tree", "--reset", &start]))?;
-        worktree.save()
-    }
-
-    /// `base` with the ignored files that the worktree was given, as `source` has them now.
-    fn with_files(&self, base: &str, worktree: &Worktree, source: &Tree) -> Result<TreeId> {
-        let step = |path: &PathBuf| {
-            Ok(Step { path: path.clone(), before: None, after: disk::read(&source.root, path)? })
-        };
-        let steps: Result<Vec<_>> = worktree.manifest.brought.files.iter().map(step).collect();
-        self.with_steps(base, &steps?, worktree)
-    }
-
-    fn with_steps(&self, base: &str, steps: &[Step], worktree: &Worktree) -> Result<TreeId> {
-        if steps.is_empty() {
-            return Ok(base.to_owned());
-        }
-        let scratch = tempfile::tempdir_in(&worktree.home)?;
-        let tree = Tree { index: scratch.path().join("index"), ..worktree.tree() };
-        let mut names = String::new();
-        for (at, blob) in steps.iter().filter_map(|step| step.after.as_ref()).enumerate() {
-            fs::write(scratch.path().join(at.to_string()), &blob.bytes)?;
-            names += &format!("{at}\n");
-        }
-        let store = ["hash-object", "-w", "--no-filters", "--stdin-paths"];
-        let ids = feed(self.git().current_dir(scratch.path()).args(store), names.as_bytes())?;
-        let (mut ids, mut list) = (str::from_utf8(&ids)?.lines(), Vec::new());
-        for Step { path, after, .. } in steps {
-            let id = after.as_ref().and_then(|_| ids.next()).unwrap_or(base);
-            list.extend(format!("{:o} {id}\t", after.as_ref().map_or(0, |it| it.mode)).bytes());
-            list.extend(path.as_os_str().as_bytes().iter().chain(&[0]));
-        }
-        run(self.git_in(&tree).args(["read-tree", base]))?;
-        feed(self.git_in(&tree).args(["update-index", "-z", "--index-info"]), &list)?;
-        line(self.git_in(&tree).arg("write-tree"))
-    }
-
-    fn check_out(&self, tree: &Tree, id: &str) -> Result<()> {
+    pub(super) fn check_out(&self, tree: &Tree, id: &str) -> Result<()> {
         let _turn = take_turn(tree)?;
         run(self.git_in(tree).args(["read-tree", "--reset", "-u", id]))?;
         Ok(fs::create_dir_all(tree.root.join(&self.prefix))?)
@@ -235,7 +149,7 @@ impl Repo {
 
     /// A new `.git` for the agent's own use. Its HEAD is the start, so that `git diff` shows the
     /// agent's work alone and `git restore` keeps the user's.
-    fn give_git_dir(&self, tree: &Tree, start: &str) -> Result<()> {
+    pub(super) fn give_git_dir(&self, tree: &Tree, start: &str) -> Result<()> {
         let user = self.borrowed.as_ref().context("a worktree needs a git repository")?;
         let folder = tree.root.join(".git");
         disk::remove_all(&folder)?;

@@ -67,12 +67,16 @@ fn summary(agent: &Agent, review: &Review, most_files: usize) -> String {
     if !review.diff.is_empty() && report.changes.as_ref().is_some_and(|changes| changes.in_place) {
         lines.push("  It edited your files in place.".to_owned());
     }
+    let ignored = report.changes.iter().flat_map(|changes| &changes.ignored);
+    lines.extend(ignored.take(most_files).map(|it| {
+        format!("  ⚠ {} was written too, but is ignored: no diff, no revert", it.display())
+    }));
     lines.join("\n") + "\n"
 }
 
 pub fn unified_diff(files: &[FileDiff]) -> String {
     let mut text = String::new();
-    for FileDiff { change, hunks } in files {
+    for FileDiff { change, hunks, line_ends } in files {
         let named = |side: &str, path: &std::path::Path| format!("{side}/{}", path.display());
         let (old, new) = match &change.kind {
             ChangeKind::Added => ("/dev/null".to_owned(), named("b", &change.path)),
@@ -81,7 +85,13 @@ pub fn unified_diff(files: &[FileDiff]) -> String {
             ChangeKind::Renamed { from } => (named("a", from), named("b", &change.path)),
         };
         text += &format!("--- {old}\n+++ {new}\n");
-        text.extend(change.mode.map(|(old, new)| format!("mode {old:o} -> {new:o}\n")));
+        text.extend(
+            change
+                .mode_remark()
+                .into_iter()
+                .chain(line_ends.as_deref())
+                .map(|it| format!("{it}\n")),
+        );
         text.extend(change.binary.then_some("binary file\n"));
         for Hunk { old_start, new_start, lines } in hunks {
             let range = |start: u32, without| match lines

@@ -20,7 +20,7 @@ pub use confine::{
 pub use environment::{find_program, withhold};
 pub use git::git;
 pub use helper::helper_main;
-pub use reaper::outlive_commands;
+pub use reaper::{cut_offs, outlive_commands};
 pub use run::{End, Outcome, Run};
 pub use service::Service;
 pub use unwatched::{edit_file, open_shell, start_daemon};

@@ -5,10 +5,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{self, PipeWriter, Read};
+use std::fs::File;
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -17,9 +19,12 @@ use std::time::{Duration, Instant};
 
 use super::helper::{self, checked};
 use super::{confine, tree};
+use crate::protocol::{Millis, now};
 
 /// Where the reaper finds its end of the lifeline.
 const LIFELINE: RawFd = 3;
+/// The option that names a [`cut_offs`] file.
+pub(super) const CUT_OFFS: &str = "--cut-offs";
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_millis(1000);
 /// How long KILL is repeated: a process of another user, or one stuck in the kernel, may not die.
@@ -74,6 +79,10 @@ pub(super) fn main(argv: &[OsString]) -> io::Result<i32> {
     checked(unsafe { libc::fcntl(LIFELINE, libc::F_SETFD, libc::FD_CLOEXEC) })?;
     tree::adopt_orphans()?;
     let signals = catch_signals()?;
+    let (cut_offs, argv) = match argv {
+        [option, file, rest @ ..] if option == CUT_OFFS => (Some(Path::new(file)), rest),
+        _ => (None, argv),
+    };
     let mut command = command_from(argv)?;
     // In a group of its own, so that a script's `kill 0` spares the reaper.
     let child = command.process_group(0).spawn();
@@ -83,8 +92,19 @@ pub(super) fn main(argv: &[OsString]) -> io::Result<i32> {
     while reaper.status.is_none() && reaper.sleep(None) {
         reaper.reap();
     }
+    let cut_offs = cut_offs.filter(|_| reaper.status.is_none());
     reaper.end_tree();
+    if let Some(Ok(mut file)) =
+        cut_offs.map(|it| File::options().create(true).append(true).open(it))
+    {
+        _ = writeln!(file, "{}", now());
+    }
     Ok(pass_on(reaper.status))
+}
+
+/// When the commands that named this file were ended from outside. A killed engine cannot say.
+pub fn cut_offs(file: &Path) -> Vec<Millis> {
+    std::fs::read_to_string(file).unwrap_or_default().lines().flat_map(str::parse).collect()
 }
 
 /// The command that the reaper's arguments spell, after any options that confine it.

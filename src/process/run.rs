@@ -40,6 +40,8 @@ pub struct Run {
     pub keep: usize,
     /// End it once it has printed more than `keep`.
     pub stop_flood: bool,
+    /// See [`reaper::cut_offs`].
+    pub cut_offs: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -92,6 +94,7 @@ impl Run {
             separate_stderr: false,
             keep: 1 << 20,
             stop_flood: false,
+            cut_offs: None,
         }
     }
 
@@ -160,6 +163,8 @@ impl Run {
         stderr: Stdio,
     ) -> io::Result<(Child, Lifeline)> {
         let (mut command, lifeline) = reaper::command()?;
+        command
+            .args(self.cut_offs.iter().flat_map(|it| [reaper::CUT_OFFS.as_ref(), it.as_os_str()]));
         command.args(&self.argv).current_dir(&self.folder).env("PWD", &self.folder);
         for name in &self.unset {
             command.env_remove(name);

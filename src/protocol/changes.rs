@@ -14,6 +14,8 @@ pub struct ChangeSet {
     /// Made in the checkout itself, so there is nothing to apply, only to revert.
     pub in_place: bool,
     pub files: Vec<FileChange>,
+    /// Ignored files that were written in place. They have no diff, and cannot be reverted.
+    pub ignored: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,13 +27,25 @@ pub struct FileChange {
     pub added: u32,
     pub removed: u32,
     pub binary: bool,
-    /// The mode before and after, where it changed.
+    /// The mode before and after, where it changed; before is 0 for a new link or program.
     pub mode: Option<(u32, u32)>,
     /// Outside the agent's write scope, and so left out unless picked.
     pub out_of_scope: bool,
+    /// It conflicted when the work was moved on: it still has markers, or replaces the later edits.
+    pub contested: bool,
 }
 
 impl FileChange {
+    /// What is to be said of its mode.
+    pub fn mode_remark(&self) -> Option<&'static str> {
+        Some(match self.mode? {
+            (_, 0o120000) => "symbolic link",
+            (0o120000, _) => "no longer a link",
+            (_, 0o100755) => "executable",
+            _ => "no longer executable",
+        })
+    }
+
     /// Its name, and its earlier one if it had another.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let from = if let ChangeKind::Renamed { from } = &self.kind { Some(from) } else { None };
@@ -65,6 +79,8 @@ pub struct FileDiff {
     pub change: FileChange,
     /// Empty for a binary file, or a change of name or mode alone.
     pub hunks: Vec<Hunk>,
+    /// How its line ends changed, which the hunks cannot show.
+    pub line_ends: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

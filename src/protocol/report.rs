@@ -147,6 +147,8 @@ pub struct Review {
     /// Every version, oldest first.
     pub versions: Vec<Seq>,
     pub brief: String,
+    /// Why it is held, where that is more than the policy.
+    pub reason: Option<String>,
     /// With `stale` checked again just now.
     pub report: Report,
     /// The digest in its written form, for the user to edit or copy.

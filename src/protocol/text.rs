@@ -30,3 +30,12 @@ pub fn count(number: usize, noun: &str) -> String {
         _ => format!("{number} {noun}s"),
     }
 }
+
+/// The first few with commas between, and how many more there are.
+pub fn listed(mut items: impl Iterator<Item = impl ToString>) -> String {
+    let named: Vec<_> = items.by_ref().take(8).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

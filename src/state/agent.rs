@@ -41,6 +41,8 @@ pub struct Agent {
     pub gates_failed: u32,
     /// Its latest result.
     pub headline: Option<Headline>,
+    /// The last result whose changes were rejected, until one is accepted.
+    pub rejected: Option<Seq>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -97,6 +99,7 @@ impl Agent {
             window: None,
             gates_failed: 0,
             headline: None,
+            rejected: None,
             spec,
         }
     }
@@ -145,6 +148,11 @@ impl Agent {
             Event::Verdict { verdict, .. } => {
                 if let Some(headline) = &mut self.headline {
                     (headline.verdict, headline.undone) = (Some(verdict.clone()), false);
+                    self.rejected = match verdict {
+                        Verdict::Reject { .. } => Some(headline.version),
+                        Verdict::SendBack { .. } => self.rejected,
+                        Verdict::Accept { .. } => None,
+                    };
                 }
             }
             Event::Rechecked(flags) => {

@@ -50,6 +50,7 @@ impl Tool for Bash {
         let run = Run {
             timeout: Duration::from_secs(seconds),
             env: UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            cut_offs: Some(cx.place.cut_offs()),
             ..Run::shell(&self.command, &cx.place.folder)
         };
         let live = |text| cx.host.show(Delta::Output { call: id.to_owned(), text });

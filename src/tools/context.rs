@@ -49,6 +49,10 @@ impl Workplace {
         self.own.join("sandbox")
     }
 
+    pub fn cut_offs(&self) -> PathBuf {
+        self.own.join("cut-offs")
+    }
+
     pub fn temp(&self) -> PathBuf {
         self.sandbox().join("tmp")
     }

@@ -65,6 +65,14 @@ pub trait Services {
     }
 }
 
+/// What is wrong with the theme and the key bindings that these settings name.
+pub fn problems(paths: &Paths, settings: &Settings) -> Vec<String> {
+    let theme = theme::Themes::new(&paths.config).load(settings.theme.as_deref().unwrap_or("auto"));
+    let (_, mut problems) = keymap::Keymap::with(&settings.keys);
+    problems.extend(theme.err().map(|error| format!("{error:#}")));
+    problems
+}
+
 /// Without a `first` session, the user picks one. Gives the session's state as last seen.
 pub async fn run(
     paths: Paths,

@@ -36,3 +36,11 @@ fn it_names_a_fault_and_its_remedy_but_never_a_key() {
     assert_has(&report.exits(1).stdout, "`parallel`");
     assert_has(&report.stdout, "Sandbox");
 }
+
+#[test]
+fn a_wrong_theme_or_binding_is_named() {
+    let site = Site::bare();
+    let report = site.config("theme = 'nope'\nkeys.lanch = 'f2'").outrider(&["doctor"]).stdout;
+    assert_has(&report, "nope");
+    assert_has(&report, "lanch");
+}

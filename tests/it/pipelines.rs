@@ -86,7 +86,7 @@ fn a_failed_gate_halts_whatever_the_subagent_says_until_the_user_retries() {
     site.run(&["-c"]).exits(1);
     assert_eq!((mock.requests().len(), site.git(&["status", "--porcelain"]).as_str()), (2, ""));
 
-    site.run(&["-c", "--retry", "MY NOTE"]).exits(0);
+    assert_lacks(&site.run(&["-c", "--retry", "MY NOTE"]).exits(0).stdout, "\"halted\"");
     assert_has(mock.requests()[2].news(), "MY NOTE");
     assert_has(mock.requests()[2].news(), "NOT GOOD");
     assert_eq!(site.git(&["status", "--porcelain"]).trim(), "?? out.txt");

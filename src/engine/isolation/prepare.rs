@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Baseline, Trees};
 use crate::engine::{Engine, Job};
-use crate::git::{self, Worktree};
+use crate::git::Worktree;
 use crate::process::{self, Confinement, End};
 use crate::protocol::*;
 use crate::tools::Setup;
@@ -26,6 +26,8 @@ struct Preparation {
     source: Place,
     writes: bool,
     has_reported: bool,
+    /// Its latest result, if that was made in place.
+    reported: Option<(Seq, ChangeSet)>,
     seq: Seq,
     sandbox: PathBuf,
     trees: Trees,
@@ -69,7 +71,9 @@ impl Engine {
         }
     }
 
-    fn preparation(&self, id: AgentId) -> Preparation {
+    fn preparation(&mut self, id: AgentId) -> Preparation {
+        let version = self.state[id].headline.as_ref().map(|headline| headline.version);
+        let changes = version.and_then(|it| self.store.report(it).ok()?.changes.clone());
         let agent = &self.state[id];
         Preparation {
             home: self.folder.agent(id),
@@ -78,6 +82,7 @@ impl Engine {
             source: self.destination(id),
             writes: !id.is_main() && agent.spec.grant.access == Access::Write,
             has_reported: agent.headline.is_some(),
+            reported: version.zip(changes.filter(|changes| changes.in_place)),
             seq: self.state.seq,
             sandbox: self.workplace(id).sandbox(),
             trees: self.trees(),
@@ -98,10 +103,11 @@ impl Preparation {
                 Some(own.map_err(|cause| format!("Its worktree could not be prepared: {cause}"))?)
             }
             _ => {
+                let reported = self.reported.clone();
                 let shared = self.trees.clone().aside(move |trees| {
                     if writes {
                         // Without one, its edits are still known from its calls.
-                        _ = Baseline::take(trees, id, &place, seq);
+                        _ = Baseline::take(trees, id, &place, seq, reported);
                     }
                     trees.worktree(&place)
                 });
@@ -184,7 +190,7 @@ impl Preparation {
                  It conflicts in: {}. Resolve the markers there, keeping the intent of both \
                  sides. A file without markers is your version of one that was deleted, replaced \
                  or changed in the project.",
-                git::Conflict(files)
+                listed(files.iter().map(|it| it.display()))
             ))
             .await;
         }

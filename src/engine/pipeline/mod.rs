@@ -47,7 +47,10 @@ impl Engine {
             Some(_) => {}
             None => {
                 let stuck = |(step, id)| Some((step, id, setback(&self.state[id])?));
-                let Some((step, id, reason)) = run.members().find_map(stuck) else { return false };
+                // One that is being retried shows as failed until it gets a slot.
+                let stuck =
+                    run.members().filter(|(_, id)| !self.runs.contains_key(id)).find_map(stuck);
+                let Some((step, id, reason)) = stuck else { return false };
                 self.halt(number, step, Some(id), reason);
             }
         }

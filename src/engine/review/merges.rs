@@ -22,8 +22,15 @@ pub enum Merge {
 
 #[derive(Default)]
 pub struct Merged {
-    /// Someone has edited the agent's worktree since its changes were frozen.
-    pub worktree_differs: bool,
+    /// The agent's worktree, if someone has edited it since its changes were frozen.
+    pub edited_worktree: Option<PathBuf>,
+}
+
+impl Merged {
+    pub fn warning(&self) -> Option<String> {
+        let kept = self.edited_worktree.as_ref()?.display();
+        Some(format!("Later edits in its worktree were not applied; they are kept in {kept}"))
+    }
 }
 
 /// The one under way, with its job taken, and those that wait.
@@ -78,7 +85,8 @@ impl Merge {
             repo.snapshot(&worktree.tree()).is_ok_and(|now| now != changes.head)
         };
         let worktree = Worktree::open(&trees.home(id)).ok().flatten();
-        Ok(Merged { worktree_differs: worktree.is_some_and(differs) })
+        let edited = worktree.is_some_and(differs);
+        Ok(Merged { edited_worktree: edited.then(|| Worktree::root(&trees.home(id))) })
     }
 }
 

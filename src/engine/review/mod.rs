@@ -43,10 +43,11 @@ impl Engine {
             self.record_report(id, report);
             return self.set_status(id, Status::Failed, Some(reason));
         }
-        if self.policy_holds(id, is_clean) {
-            return self.hold(id, report, None);
-        }
         let changes = report.changes.clone().unwrap_or_default();
+        let danger = self.danger(id, &changes);
+        if danger.is_some() || self.policy_holds(id, is_clean) {
+            return self.hold(id, report, danger);
+        }
         if let Some(reason) = self.needs_approval(id, &changes) {
             return self.hold(id, report, Some(reason));
         }
@@ -87,15 +88,35 @@ impl Engine {
             }
     }
 
-    /// Why these changes may not be settled in the checkout without the user, whatever the policy.
-    fn needs_approval(&self, id: AgentId, changes: &ChangeSet) -> Option<String> {
-        if changes.files.is_empty() || self.destination(id) != Place::Checkout {
-            return None;
-        }
+    /// What an accept would do that the user must know of first, whatever the policy.
+    fn danger(&mut self, id: AgentId, changes: &ChangeSet) -> Option<String> {
+        let named = |test: &dyn Fn(&FileChange) -> bool| {
+            let paths = changes.files.iter().filter(|it| test(it)).map(|it| it.path.display());
+            Some(listed(paths)).filter(|names| !names.is_empty())
+        };
         if changes.in_place {
-            // Leaving it out means reverting it, and the user may have edited that file too.
-            let stray = changes.files.iter().find(|file| file.out_of_scope)?;
-            return Some(format!("{} changed, outside its write scope", stray.path.display()));
+            // The user may have edited that file too.
+            let strays =
+                named(&|it| it.out_of_scope).filter(|_| self.destination(id) == Place::Checkout)?;
+            return Some(format!(
+                "{strays} changed outside its write scope; an accept reverts that unless you pick it"
+            ));
+        }
+        if let Some(files) = named(&|it| it.contested) {
+            return Some(format!(
+                "a conflict is left in {files}: markers, or later edits replaced"
+            ));
+        }
+        let rejected = self.store.report(self.state[id].rejected?).ok()?;
+        let rejected = &rejected.changes.as_ref()?.files;
+        let files = named(&|file| rejected.iter().any(|it| it.path == file.path))?;
+        Some(format!("you rejected its earlier changes to {files}, which may be among these"))
+    }
+
+    /// Why these changes may not reach the checkout without the user, whatever the policy.
+    fn needs_approval(&self, id: AgentId, changes: &ChangeSet) -> Option<String> {
+        if changes.in_place || changes.files.is_empty() || self.destination(id) != Place::Checkout {
+            return None;
         }
         let rights = self.rights.borrow();
         let standing = Standing {
@@ -139,16 +160,13 @@ impl Engine {
     fn tidy(&mut self, id: AgentId, accepted: bool, merged: Merged) {
         let (home, (set_aside, removal)) = (self.folder.agent(id), tokio::sync::oneshot::channel());
         let is_spent = accepted && self.state[id].spec.place == Place::Worktree(id);
-        if is_spent && merged.worktree_differs {
-            let kept = Worktree::root(&home);
-            let text =
-                format!("Its worktree has later edits, which were not applied: {}", kept.display());
+        if let Some(text) = merged.warning().filter(|_| is_spent) {
             self.notice(id, Level::Warning, text);
         }
         let trash = self.folder.trash();
         self.once_stored(move || {
             Baseline::forget(&home);
-            if is_spent && !merged.worktree_differs {
+            if is_spent && merged.edited_worktree.is_none() {
                 _ = set_aside.send(Worktree::set_aside(&home, &trash));
             }
         });
@@ -191,7 +209,13 @@ impl Engine {
             }
             _ => "None of its changes were applied.".to_owned(),
         };
-        format!("\n\n{fate}")
+        match &changes.ignored[..] {
+            [] => format!("\n\n{fate}"),
+            kept => format!(
+                "\n\n{fate} What it wrote to ignored files stays: {}",
+                listed(kept.iter().map(|it| it.display()))
+            ),
+        }
     }
 }
 

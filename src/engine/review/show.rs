@@ -57,10 +57,10 @@ impl Engine {
             Some(Message::User(input)) => input.text.clone(),
             _ => String::new(),
         };
-        let mut overlaps = Vec::new();
+        let (mut overlaps, mut reason) = (Vec::new(), None);
         if self.state[id].status == Status::Held && versions.last() == Some(&version) {
             report = self.flag_stale(id, &report);
-            overlaps = self.overlaps(id, &report)?;
+            (overlaps, reason) = (self.overlaps(id, &report)?, self.state[id].reason.clone());
         } else if let Some(headline) =
             self.state[id].headline.as_ref().filter(|it| it.version == version)
         {
@@ -75,6 +75,7 @@ impl Engine {
             version,
             versions,
             brief,
+            reason,
             report,
             overlaps,
             ..Review::default()

@@ -39,10 +39,10 @@ impl Engine {
             && !changes.files.is_empty()
             && (headline.undone || !headline.is_accepted());
         if let Some(earlier) = headline.verdict.as_ref().filter(|_| !recovers) {
-            return Err(format!(
-                "{id}'s result was already {}",
-                earlier.as_str().replace('_', " ")
-            ));
+            let can_undo = headline.is_accepted() && !headline.undone && !changes.files.is_empty();
+            let remedy = if can_undo { "; undo that to take other changes" } else { "" };
+            let earlier = earlier.as_str().replace('_', " ");
+            return Err(format!("{id}'s result was already {earlier}{remedy}"));
         }
         let merge = match &verdict {
             Verdict::SendBack { note, comments } => {
@@ -68,8 +68,17 @@ impl Engine {
         };
         let outcome = outcome(id, &verdict, &changes, are_in_place);
         self.merge(id, changes, merge, move |engine, merged| {
-            let reply = merged.map(|merged| engine.conclude(id, verdict, true, merged));
-            engine.reply(caller, reply.map(|()| outcome));
+            let reply = merged.map(|merged| {
+                let said: Vec<_> = outcome.into_iter().chain(merged.warning()).collect();
+                if headline.undone {
+                    engine.tell_parent(id, |it| {
+                        format!("The user took the changes of {it} after all.")
+                    });
+                }
+                engine.conclude(id, verdict, true, merged);
+                if said.is_empty() { Response::Done } else { Response::Text(said.join(" ")) }
+            });
+            engine.reply(caller, reply);
         });
         Ok(())
     }
@@ -109,7 +118,7 @@ impl Engine {
         );
         self.mail(id, input, true);
         // The note stays out of it, since it may quote the digest.
-        self.tell_parent(id, |label| format!("The user sent {label} back for more work."));
+        self.tell_parent(id, |label| format!("The user sent {label} back for more work; the result that you get is from after that."));
         self.start(id);
         Ok(())
     }
@@ -168,16 +177,28 @@ fn is_in_place(headline: &Headline, changes: &ChangeSet) -> bool {
 }
 
 /// What the user is told of a verdict that concerns files.
-fn outcome(id: AgentId, verdict: &Verdict, changes: &ChangeSet, are_in_place: bool) -> Response {
+fn outcome(
+    id: AgentId,
+    verdict: &Verdict,
+    changes: &ChangeSet,
+    are_in_place: bool,
+) -> Option<String> {
     let files = |number| count(number, "file");
     let all = changes.files.len();
-    Response::Text(match verdict {
-        _ if all == 0 => return Response::Done,
+    Some(match verdict {
+        _ if all == 0 => return None,
         Verdict::Accept { pick, .. } => {
             let left = git::left_out(changes, pick.as_ref());
-            match left.iter().filter(|(_, partly)| !partly).count() {
-                0 => format!("Accepted {id}: {} changed.", files(all)),
-                left => format!("Accepted {id}: {} changed, {left} left out.", files(all - left)),
+            let changed = files(all - left.iter().filter(|(_, partly)| !partly).count());
+            let name = |(file, partly): &(&FileChange, bool)| {
+                format!("{}{}", if *partly { "part of " } else { "" }, file.path.display())
+            };
+            match listed(left.iter().map(name)) {
+                _ if left.is_empty() => format!("Accepted {id}: {changed} changed."),
+                left if are_in_place => format!(
+                    "Accepted {id}, and reverted {left}. To have that back, undo, then accept with it picked."
+                ),
+                left => format!("Accepted {id}: {changed} changed; left out {left}."),
             }
         }
         Verdict::Reject { revert: true, .. } if are_in_place => {

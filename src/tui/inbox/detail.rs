@@ -7,6 +7,7 @@ use crate::protocol::*;
 use crate::tui::context::Context;
 use crate::tui::standing::name;
 use crate::tui::text::{self, exact};
+use crate::tui::theme::glyph;
 use crate::tui::transcript::headline;
 
 /// Such as `main › a1 general › a4 task · run the suite`.
@@ -65,8 +66,16 @@ pub fn lines(entry: Entry, story: &str, width: usize, cx: &Context) -> Vec<Line<
         Entry::Request(_, request) => state.requests.get(&request),
         Entry::Held(id, _) => {
             let gap = Vec::from_iter((!story.is_empty()).then(Line::default));
-            return [headline(&state[id], width, theme), gap, text::markdown(story, width, theme)]
-                .concat();
+            let reason = state[id].reason.as_ref().map(|it| format!("{} held: {it}", glyph::WARN));
+            let reason =
+                reason.map(|it| text::plain(&it, theme.warning, width)).unwrap_or_default();
+            return [
+                headline(&state[id], width, theme),
+                reason,
+                gap,
+                text::markdown(story, width, theme),
+            ]
+            .concat();
         }
         Entry::Halted(number) => {
             let Some(halt) = &state.pipelines[number].halt else { return Vec::new() };

@@ -166,7 +166,8 @@ impl Layer for Inbox {
             Action::Open => {
                 self.chosen().into_iter().for_each(|entry| answer::act(entry, action, cx))
             }
-            Action::OpenCitation | Action::Review | Action::Diff | Action::EditAccept => {
+            Action::Diff => self.chosen().into_iter().for_each(|it| cx.run(action, it.agent())),
+            Action::OpenCitation | Action::Review | Action::EditAccept => {
                 self.chosen().into_iter().for_each(|entry| cx.run(Action::Review, entry.agent()));
             }
             _ if matches!(action.scope(), Scope::Inbox | Scope::Review) => {

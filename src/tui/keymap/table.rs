@@ -94,27 +94,27 @@ actions! {
     Top, "top", Scroll, ["g", "home"], "to the start";
     Bottom, "bottom", Scroll, ["G", "end"], "to the end";
 
-    Search, "search", Transcript, ["/"], "search the transcript";
+    Search, "/search [TEXT]", Transcript, ["/"], "search the transcript";
     SearchNext, "search-next", Transcript, ["n"], "the next match";
     SearchPrevious, "search-previous", Transcript, ["N"], "the previous match";
     PreviousBlock, "previous-block", Transcript, ["K", "["], "choose the previous message or call";
     NextBlock, "next-block", Transcript, ["J", "]"], "choose the next message or call";
     Expand, "expand", Transcript, ["space"], "expand or fold the chosen call";
     ExpandAll, "expand-all", Transcript, ["e"], "expand or fold every call";
-    Copy, "copy", Transcript, ["y"], "copy the chosen or last message";
-    CopyCode, "copy-code", Transcript, ["Y"], "copy its code blocks, one after another";
+    Copy, "/copy", Transcript, ["y"], "copy the chosen or last message";
+    CopyCode, "/copy-code", Transcript, ["Y"], "copy that message's code blocks in turn";
     OpenFile, "open-file", Transcript, ["o"], "open the file that it cites or read";
 
     Accept, "/accept ID", Review, ["a"], "accept a result";
-    EditAccept, "edit-accept", Review, ["e"], "edit the digest, then accept";
+    EditAccept, "/edit-accept ID", Review, ["e"], "edit the digest, then accept";
     SendBack, "/send-back ID NOTE", Review, ["s"], "send a result back with a note";
     Reject, "/reject ID [REASON]", Review, ["x"], "reject a result";
     AcceptClean, "/accept-clean", Review, ["A"], "accept every clean result that changes no files";
     Undo, "/undo ID", Review, ["u"], "take back an accepted result's changes";
-    Diff, "diff", Review, ["d"], "show the diff";
+    Diff, "/diff ID", Review, ["d"], "show a result's diff";
     Pick, "pick", Review, ["space"], "pick a file or hunk";
     Comment, "comment", Review, ["c"], "comment on a line";
-    Shell, "shell", Review, ["o"], "open a shell in its worktree";
+    Shell, "/shell ID", Review, ["o"], "open a shell in a result's worktree";
     OpenCitation, "open-citation", Review, ["enter"], "open a citation";
     NextHunk, "next-hunk", Review, ["J", "]"], "go to the next hunk";
     PreviousHunk, "previous-hunk", Review, ["K", "["], "go to the previous hunk";

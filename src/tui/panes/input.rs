@@ -44,7 +44,7 @@ impl Panes {
         };
         let read = match action {
             Action::Search => {
-                self.search = Some(Field::line("search this transcript"));
+                self.start_search("", cx);
                 return Flow::Handled;
             }
             Action::Confirm => {
@@ -88,6 +88,23 @@ impl Panes {
         };
         self.read(id, read, cx);
         Flow::Handled
+    }
+
+    /// The transcript that a command means.
+    pub fn being_read(&self) -> AgentId {
+        match self.focus {
+            Focus::Pane(id) => id,
+            _ => self.zoomed.unwrap_or(AgentId::MAIN),
+        }
+    }
+
+    pub fn start_search(&mut self, text: &str, cx: &mut Context) {
+        let id = self.being_read();
+        self.focus_on(Focus::Pane(id));
+        match text {
+            "" => self.search = Some(Field::line("search this transcript")),
+            _ => self.read(id, transcript::Action::Search(text.to_owned()), cx),
+        }
     }
 
     pub fn read(&mut self, id: AgentId, action: transcript::Action, cx: &mut Context) {

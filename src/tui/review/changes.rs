@@ -15,6 +15,7 @@ pub struct Changes {
 pub struct File {
     pub change: FileChange,
     pub patches: Vec<Patch>,
+    line_ends: Option<String>,
     /// For each hunk, or for the whole of a file that has none.
     pub taken: Vec<bool>,
 }
@@ -24,6 +25,7 @@ impl Changes {
         let file = |diff: &FileDiff| File {
             change: diff.change.clone(),
             patches: Patch::all(&diff.hunks, &diff.change.path.to_string_lossy()),
+            line_ends: diff.line_ends.clone(),
             taken: vec![!diff.change.out_of_scope; diff.hunks.len().max(1)],
         };
         let in_place = review.report.changes.as_ref().is_some_and(|changes| changes.in_place);
@@ -68,9 +70,8 @@ impl Changes {
     }
 
     /// A box that says whether all, some or none of these hunks are taken.
-    pub fn tick(&self, taken: &[bool], theme: &Theme) -> Span {
+    pub fn tick(taken: &[bool], theme: &Theme) -> Span {
         match (taken.contains(&true), taken.contains(&false)) {
-            _ if self.in_place => Span::default(),
             (true, false) => Span::styled(format!("[{}] ", glyph::OK), theme.success),
             (true, true) => Span::styled("[~] ", theme.warning),
             (false, _) => Span::styled("[ ] ", theme.muted),
@@ -78,7 +79,7 @@ impl Changes {
     }
 
     pub fn file_line(&self, file: usize, room: usize, theme: &Theme) -> Line {
-        let File { change, taken, .. } = &self.files[file];
+        let File { change, taken, line_ends, .. } = &self.files[file];
         let mut right = Vec::new();
         let mut remark = |text: String, style| right.push(Span::styled(text + "  ", style));
         if change.out_of_scope {
@@ -95,17 +96,19 @@ impl Changes {
             }
             ChangeKind::Modified => {}
         }
-        if let Some((old, new)) = change.mode {
-            remark(format!("mode {old:o} → {new:o}"), theme.warning);
+        let contested = change.contested.then_some("conflict");
+        for unseen in [contested, change.mode_remark(), line_ends.as_deref()].into_iter().flatten()
+        {
+            remark(unseen.into(), theme.warning);
         }
         match change.binary {
             true => right.push(Span::styled("binary", theme.muted)),
             false => right.extend(text::changes(change.added, change.removed, theme)),
         }
-        let (tick, right) = (self.tick(taken, theme), Line::from(right));
+        let (tick, right) = (Self::tick(taken, theme), Line::from(right));
         let left =
             room.saturating_sub(right.width() + 1).max(room / 2).saturating_sub(tick.width());
-        let style = if taken.contains(&true) || self.in_place { theme.title } else { theme.muted };
+        let style = if taken.contains(&true) { theme.title } else { theme.muted };
         let path = Span::styled(
             text::cut_start(&text::exact(&change.path.to_string_lossy()), left),
             style,

@@ -52,10 +52,14 @@ impl Layout<'_> {
             );
             return (entry.file > 0).then(Line::default).into_iter().chain([line]).collect();
         };
-        let left_out = if file.taken[hunk] || self.changes.in_place { "" } else { ", left out" };
+        let left_out = match (file.taken[hunk], self.changes.in_place) {
+            (true, _) => "",
+            (false, true) => ", to be reverted",
+            (false, false) => ", left out",
+        };
         let title = format!("hunk {} of {}{left_out} ", hunk + 1, file.patches.len());
         let mut line = Line::from_iter([
-            self.changes.tick(&file.taken[hunk..=hunk], theme),
+            Changes::tick(&file.taken[hunk..=hunk], theme),
             Span::styled(title, theme.muted),
         ]);
         line.push_span(Span::styled(
@@ -76,7 +80,7 @@ impl Layout<'_> {
             batch.filter_map(|(at, it)| Some((at, it.step?))).unzip();
         let (rows, awaited) = Awaited::during(|| file.patches[hunk].rows(&steps, self.room, theme));
         for ((index, step), mut rows) in indices.into_iter().zip(steps).zip(rows) {
-            if !file.taken[hunk] && !self.changes.in_place {
+            if !file.taken[hunk] {
                 rows.iter_mut()
                     .flat_map(|row| &mut row.spans)
                     .for_each(|span| span.style = theme.muted);

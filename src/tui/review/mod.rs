@@ -36,6 +36,8 @@ enum Page {
 pub struct ReviewView {
     agent: AgentId,
     loading: Option<Ticket>,
+    /// What it was opened for, until the result is there.
+    errand: Option<Action>,
     case: Option<Case>,
     page: Page,
     pending: Option<(Ticket, Pending)>,
@@ -58,10 +60,11 @@ struct Case {
 }
 
 impl ReviewView {
-    pub fn new(agent: AgentId, cx: &mut Context) -> Self {
+    pub fn new(agent: AgentId, errand: Action, cx: &mut Context) -> Self {
         Self {
             agent,
             loading: Some(cx.request(Command::Review { agent, version: None })),
+            errand: Some(errand),
             case: None,
             page: Page::Report,
             pending: None,
@@ -209,6 +212,9 @@ impl Layer for ReviewView {
             Ok(Response::Review(review)) => self.show((**review).clone(), cx),
             _ => cx.show(reply.clone()),
         }
+        if let Some(errand) = self.errand.take() {
+            self.act(errand, cx);
+        }
         if self.case.is_some() { Flow::Handled } else { Flow::Close }
     }
 
@@ -240,7 +246,7 @@ impl Layer for ReviewView {
             (changes && !diff, Action::Diff, "diff"),
             (cites, Action::OpenCitation, "open"),
             (matches!(self.page, Page::Citation(_)), Action::OpenCitation, "editor"),
-            (held && (diff || on_file) && !case.changes.in_place, Action::Pick, "pick"),
+            (held && (diff || on_file), Action::Pick, "pick"),
             (held && diff, Action::Comment, "comment"),
             (true, Action::Back, "back"),
             (held && report, Action::EditAccept, "edit"),

@@ -109,6 +109,13 @@ impl Writer<'_> {
             Ending::Cancelled => self.warn("cancelled", "this is what it had so far"),
             Ending::Failed => self.warn("failed", "this is what it had so far"),
         }
+        review.reason.iter().for_each(|reason| self.warn("held", reason));
+        for path in review.report.changes.iter().flat_map(|it| &it.ignored).take(LISTED) {
+            self.warn(
+                "ignored",
+                &format!("{} was written too: no diff, no revert", path.display()),
+            );
+        }
         flags.iter().take(LISTED).for_each(|flag| self.warn(flag.kind.as_str(), &flag.detail));
         for path in review.conflicts.iter().take(LISTED) {
             self.warn(

@@ -37,8 +37,7 @@ impl ReviewView {
 
     /// Work that was rejected, undone or cancelled can still be taken.
     pub(super) fn can_recover(&self, cx: &Context) -> bool {
-        let has_changes =
-            self.case.as_ref().is_some_and(|it| !it.review.diff.is_empty() && !it.changes.in_place);
+        let has_changes = self.case.as_ref().is_some_and(|it| !it.review.diff.is_empty());
         let is_over = cx.state.agent(self.agent).is_some_and(|agent| agent.status.is_over());
         has_changes && is_over && self.is_latest() && !self.can_undo(cx)
     }
@@ -82,12 +81,6 @@ impl ReviewView {
             Action::Reject => self.ask_reason(false, cx),
             Action::AcceptClean => cx.send(Command::AcceptClean),
             Action::Undo => cx.send(Command::Undo(agent)),
-            Action::Pick if case.changes.in_place => {
-                cx.toast(
-                    Level::Info,
-                    "These changes are in your checkout already; reject to revert them.",
-                );
-            }
             Action::Pick => match (self.page, case.sheet.chosen, case.diff.part()) {
                 (Page::Report, Some(Target::File(file)), _) => case.changes.toggle(file, None),
                 (Page::Diff, _, Some((file, hunk))) => case.changes.toggle(file, hunk),

@@ -70,7 +70,7 @@ fn ran((command, code): (&str, i32)) -> CommandRun {
 fn changed(path: &str) -> FileDiff {
     let hunks = crate::tui::text::parse_unified(&DIFF[DIFF.find("@@").unwrap()..].repeat(2));
     let change = FileChange { path: path.into(), added: 2, removed: 2, ..FileChange::default() };
-    FileDiff { change, hunks }
+    FileDiff { change, hunks, line_ends: None }
 }
 
 pub fn report(id: AgentId) -> Report {

@@ -76,7 +76,7 @@ views! {
     Session::with;
     panes: "", ALL;
     zoom: "tab enter e", SMALL;
-    search: "tab enter / expires", SMALL;
+    search: "/search space expiry enter", SMALL;
     roster: "ctrl+l space", EACH_SIZE;
     inbox: "ctrl+o", EACH_SIZE;
     timeline: "/timeline enter", EACH_SIZE;
@@ -118,4 +118,11 @@ views! {
 views! {
     |_| Session::without_model();
     first_run: "", SMALL;
+}
+
+#[test]
+fn a_slash_command_opens_what_its_key_would() {
+    let screen = |keys| Stage::new(Session::with(6), (80, 24), "dark").press(keys).text();
+    assert_eq!(screen("/diff space a3 enter"), screen("/review enter d"));
+    assert!(screen("/copy enter").contains("Copied 1 line."));
 }

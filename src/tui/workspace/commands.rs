@@ -34,7 +34,7 @@ impl Workspace {
 
     fn on_screen(&mut self, action: Action) -> Option<Command> {
         let (cx, panes) = (&mut self.cx, &mut self.panes);
-        let read = panes.zoomed.unwrap_or(AgentId::MAIN);
+        let read = panes.being_read();
         match action {
             Action::Send => match self.composer.take(cx) {
                 Some(text) => self.submit(text),
@@ -59,6 +59,8 @@ impl Workspace {
             Action::Editor => self.composer.open_editor(cx),
             Action::ReadBack => panes.read(read, transcript::Action::PageUp, cx),
             Action::ReadOn => panes.read(read, transcript::Action::PageDown, cx),
+            Action::Copy => panes.read(read, transcript::Action::Copy, cx),
+            Action::CopyCode => panes.read(read, transcript::Action::CopyCode, cx),
             Action::NextPane | Action::PreviousPane => panes.cycle(action == Action::NextPane, cx),
             Action::Narrower | Action::Wider => panes.resize(action == Action::Wider),
             Action::Mouse => {
@@ -132,6 +134,7 @@ impl Workspace {
                 let line = format!("/{}", line.trim_start_matches('/'));
                 cx.list_then(|cx| cx.asks.push_back(Ask::Submit(line)));
             }
+            (Action::Search, text) => self.panes.start_search(text, cx),
             (Action::Export, file) => export(file, cx),
             (_, extra) if !extra.is_empty() => {
                 return Err(format!("/{} takes nothing after it.", action.name()));

@@ -86,7 +86,9 @@ impl Workspace {
                 ));
                 return Ok(None);
             }
-            Action::Review if version.is_none() => {
+            Action::Review | Action::Diff | Action::EditAccept | Action::Shell
+                if version.is_none() =>
+            {
                 return Err(format!("{agent} has no result yet."));
             }
             _ => return self.on_pane(action, agent).map(|()| None),
@@ -95,8 +97,8 @@ impl Workspace {
 
     fn on_pane(&mut self, action: Action, agent: AgentId) -> Result<(), String> {
         match action {
-            Action::Review => {
-                let view = ReviewView::new(agent, &mut self.cx);
+            Action::Review | Action::Diff | Action::EditAccept | Action::Shell => {
+                let view = ReviewView::new(agent, action, &mut self.cx);
                 self.cx.open(view);
             }
             Action::Message => {

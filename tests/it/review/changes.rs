@@ -67,7 +67,7 @@ fn the_parent_is_told_what_was_left_out() {
     site.run(&[ALWAYS, BYPASS, GO]).exits(3);
     assert_has(
         site.review(&["accept", "a1", "--only", "./src/"]).stdout,
-        "2 files changed, 1 left out",
+        "2 files changed; left out c.",
     );
     assert_eq!(site.git(&["status", "--porcelain", "-uall"]), "?? src/a\n?? src/b\n");
     site.run(&["-c"]).exits(0);
@@ -211,4 +211,44 @@ fn eight_writers_work_at_once_over_a_dirty_tree() {
             (expected.clone(), writer % 4 == 2)
         );
     }
+}
+
+#[test]
+fn what_lines_alone_would_hide_is_spelled_out() {
+    let command =
+        "ln -s README.md link; printf 'a\\r\\n' > a; printf b > b; touch run; chmod +x run";
+    let mock = obedient(vec![isolated(command)]);
+    let site = Site::new(&mock);
+    site.write("a", "a\n").write("b", "b\n").run(&[ALWAYS, BYPASS, GO]).exits(3);
+    let shown = site.review(&["show", "a1"]).stdout;
+    for words in
+        ["b/link\nsymbolic link", "b/a\nLF → CRLF", "b/b\ndrops the final", "b/run\nexecutable"]
+    {
+        assert_has(&shown, words);
+    }
+}
+
+#[test]
+fn renaming_a_file_that_the_user_has_removed_is_a_conflict() {
+    let mock = obedient(vec![isolated("mv README.md NEW.md")]);
+    let site = Site::new(&mock);
+    site.run(&[ALWAYS, BYPASS, GO]).exits(3);
+    site.git(&["rm", "-q", "README.md"]);
+    assert_has(&site.review(&["accept", "a1"]).exits(1).stderr, "later edits in NEW.md");
+}
+
+#[test]
+fn held_work_of_other_sessions_and_edits_in_a_worktree_are_pointed_out() {
+    let mock = obedient(vec![isolated("touch a")]);
+    let site = Site::new(&mock);
+    let run = site.run(&[ALWAYS, BYPASS, GO]);
+    let session = run.exits(3).one("session_started")["session"].as_str().unwrap();
+    let folder = std::path::PathBuf::from(site.held()[0]["folder"].as_str().unwrap());
+    std::fs::write(folder.join("tried"), "mine").unwrap();
+    site.run(&["Something else."]).exits(0);
+    assert_has(site.review(&[]).stderr, &format!("review --session {session}"));
+    let accepted = site.review(&["accept", "a1", "--session", session]);
+    assert_has(accepted.stdout, &format!("they are kept in {}", folder.display()));
+    site.run(&["-r", session]).exits(0);
+    assert_has(site.outrider(&["gc", "--older-than=0"]).stdout, "unapplied edits in a1's worktree");
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod gate;
+mod going_on;
 mod in_place;
 mod worktrees;
 
