@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::excuses::is_excused;
-use super::place::{Place, agree};
+use super::place::Place;
 use super::prose::{Prose, Sentence};
 use super::trail::{Act, Origin, SeenFile, Trail, squeezed};
 use super::{Case, Files, flag, matching, quotes};
@@ -141,7 +141,7 @@ impl Checker<'_> {
             shorter.find(|end| is_shortened(end) && self.files.exists(end)).map(Path::to_owned),
         );
         if paths.is_empty() {
-            if !place.is_surely_a_file() || self.changed.keys().any(|it| agree(it, written)) {
+            if !place.is_surely_a_file() || self.changed.keys().any(|it| it.ends_with(written)) {
                 return None;
             }
             paths = self.files.ending_in(written).filter(|all| all.len() <= MOST_NAMESAKES)?;

@@ -35,6 +35,8 @@ pub struct Command<'a> {
     pub reads_history: bool,
     /// It changes source files, after any tests that it runs.
     pub edits: bool,
+    /// It sets out to change any file.
+    pub writes: bool,
     pub reverts: bool,
 }
 
@@ -49,11 +51,13 @@ impl<'a> Command<'a> {
             only_lists: !line.contains("xargs") && !line.contains("-exec"),
             reads_history: false,
             edits: false,
+            writes: false,
             reverts: false,
         };
         // What follows the start of a here-document is mostly its text.
         let end = line.find("<<").and_then(|at| line[at..].find('\n').map(|end| at + end));
-        let script = line[..end.unwrap_or(line.len())].replace("2>&1", "");
+        let script =
+            without_quoted_separators(&line[..end.unwrap_or(line.len())]).replace("2>&1", "");
         for pipeline in script.split(['&', ';', '\n', '(', ')']).flat_map(|it| it.split("||")) {
             for (at, stage) in pipeline.split('|').enumerate() {
                 command.add_stage(stage, at == 0);
@@ -97,6 +101,7 @@ impl<'a> Command<'a> {
             || in_place && words.iter().any(|it| is_source(it))
             || program == "patch"
             || is_git("apply");
+        self.writes |= self.edits || in_place || is_git("mv rm");
         if among(LISTERS, program) || among(PLUMBING, program) {
             return;
         }
@@ -109,11 +114,19 @@ impl<'a> Command<'a> {
             && !has("--no-run")
         {
             (self.work, self.edits, self.is_compound) = (Some(Work::Tests), false, false);
-        } else if has(BUILDERS) || has("--no-run") {
+        } else if has(BUILDERS) && !has("lint fmt format") || has("--no-run") {
             (self.work, self.edits) = (self.work.or(Some(Work::Build)), false);
         }
         let is_script = path.contains('/') || among(RUNNERS, program) || has("run");
-        self.is_opaque |= is_script && !is_chore && !has("build");
+        // A one-liner, or a bare `make`, has run tests only if its output looks so.
+        let is_plain = has("-c -e -p --eval") && !stage.contains("assert") || words == ["make"];
+        let shows_tests = || {
+            self.result
+                .output
+                .split(|c: char| !c.is_alphabetic())
+                .any(|it| among("pass passed PASS ok OK", it))
+        };
+        self.is_opaque |= is_script && !is_chore && !has("build") && (!is_plain || shows_tests());
     }
 
     pub fn failed(&self) -> bool {
@@ -135,6 +148,18 @@ impl<'a> Command<'a> {
     }
 }
 
+fn without_quoted_separators(script: &str) -> String {
+    let mut quote = None;
+    let blank = |c: char| {
+        quote = match quote {
+            None if c == '"' || c == '\'' => Some(c),
+            open => open.filter(|open| *open != c),
+        };
+        if quote.is_some() && "&;|()\n".contains(c) { '_' } else { c }
+    };
+    script.chars().map(blank).collect()
+}
+
 /// An edit to such a file breaks no test.
 pub fn is_prose(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, extension)| among("md txt rst adoc log", extension))
@@ -142,8 +167,15 @@ pub fn is_prose(path: &str) -> bool {
 
 /// For a run whose exit code was lost in a pipe.
 pub fn reports_failure(output: &str) -> bool {
-    const MARKS: [&str; 6] =
-        ["result: FAILED", "FAILED (", "could not compile", "BUILD FAIL", "--- FAIL", "error TS"];
+    const MARKS: [&str; 7] = [
+        "make: ***",
+        "result: FAILED",
+        "FAILED (",
+        "could not compile",
+        "BUILD FAIL",
+        "--- FAIL",
+        "error TS",
+    ];
     let is_count = |word: &str| word.parse::<u32>().is_ok_and(|count| count > 0);
     let counts_failures = |line: &str| {
         let words: Vec<_> = line.split([' ', ',', ';']).collect();

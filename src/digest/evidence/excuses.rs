@@ -5,19 +5,25 @@ use super::prose::{Prose, Sentence};
 
 const PROPOSING: &str = "create creates creating created add added wrote adding new propose proposed proposal suggest \
     suggested suggestion suggestions recommend recommended recommendation recommendations should could \
-    would consider will move moving rename extract extracting split splitting option alternatively introduce put write writes generate generates \
-    generated emits produces output outputs need needs plan steps step phase if optional either maybe perhaps say like todo";
-const LACKING: &str = "no not never neither nor none nothing without missing absent lacks lack gone removed \
-    moved formerly previously old former instead ❌ ✗";
+    would i'd we'd consider will move moving rename extract extracting split splitting option alternatively \
+    introduce put write writes generate generates generated emits produces output outputs need needs want wants \
+    plan steps step phase if optional either maybe perhaps say like todo destination target design future go goes \
+    belong belongs might worth becomes become";
+/// After the place, only these still make it a proposal.
+const TO_BE: &str =
+    "new would should could will might must proposed suggested todo planned optional if";
+const LACKING: &str = "no not never neither nor none nothing without missing absent absence lacks lack gone removed \
+    moved formerly previously old former ❌ ✗";
 const HEARSAY: &str = "e.g example examples instance hypothetical such presumably probably likely expected \
-    expects assumed mentions mentioned refers looked tried searched upstream";
+    expects assumed mentions mentioned refers looked tried searched upstream upstream's imagine suppose \
+    typical typically usually convention memory";
 
 /// Whether the digest proposes the file, says that it is absent, or uses it as an example.
 pub fn is_excused(place: &Place, sentence: &Sentence, prose: &Prose) -> bool {
     let end = sentence.tokens.len();
     let at = sentence.places().find(|(_, other)| *other == place).map_or(end, |(at, _)| at);
     // "A check is missing in PLACE" is not about the file itself.
-    let is_inside = sentence.is(at.wrapping_sub(1), "in inside at from");
+    let is_inside = sentence.follows(at, "in inside at from");
     let is_absent = sentence.has("deleted nonexistent non-existent renamed")
         || sentence.has_pair("not longer never", "exist exists existed found present there")
         || sentence.has_pair("such new", "file")
@@ -25,28 +31,51 @@ pub fn is_excused(place: &Place, sentence: &Sentence, prose: &Prose) -> bool {
         || sentence.has_pair("is was", "missing absent")
             && !(is_inside && sentence.has_in(0..at, "missing absent"));
     if place.lines.is_some() {
-        return is_absent || sentence.has("hypothetical format syntax") && sentence.has(HEARSAY);
+        return is_absent
+            || prose.is_under(sentence, at, "destination target new proposed")
+            || sentence.has("hypothetical format syntax") && sentence.has(HEARSAY);
     }
-    // What follows the place's own clause is about something else.
-    let ends_clause = |at: &usize| {
-        sentence.is_mark(*at, ";")
-            || sentence.is_mark(*at, ",") && sentence.is(at + 1, "so and but where while")
-    };
-    let clause = (at..end).find(ends_clause).unwrap_or(end);
-    // "Nothing is checked in PLACE" denies something, but not the file.
-    let is_entered = sentence.is(at.wrapping_sub(1), "in inside see")
-        && !sentence.has("exist exists find found locate");
-    let is_lacking = !is_entered && sentence.has_in(0..clause, LACKING);
-    let is_unreal =
-        |it: &Sentence, end| [PROPOSING, HEARSAY].iter().any(|words| it.has_in(0..end, words));
+    let is_vouched_for = sentence.has_in(at.saturating_sub(4)..at, "existing current");
     is_absent
-        || is_lacking
-        || is_unreal(sentence, clause)
-        || prose.is_plan
-        || place.is_customary()
-        || sentence.is(at.wrapping_sub(1), "a an into")
+        || is_lacking(sentence, at, prose)
+        || is_elsewhere(sentence, at)
+        || !is_vouched_for && (prose.is_plan || is_proposed(sentence, at, prose))
+        || place.is_customary() && !sentence.follows(at, "by")
+}
+
+/// Whether the file at `at` is one that could be made, or one that is only spoken of.
+pub fn is_proposed(sentence: &Sentence, at: usize, prose: &Prose) -> bool {
+    let (clause, end) = (sentence.clause(at), sentence.tokens.len());
+    let is_unreal = |it: &Sentence, range: std::ops::Range<usize>| {
+        it.has_in(range.clone(), PROPOSING) || it.has_in(range, HEARSAY)
+    };
+    // "The new figure agrees with the schedule, which is in PLACE" proposes no file.
+    let start = if sentence.is(clause.start, "which") { clause.start } else { 0 };
+    is_unreal(sentence, start..at)
+        || sentence.has_in(at..clause.end, TO_BE)
+        || sentence.has_in(at..clause.end, HEARSAY)
+        || sentence.has_pair("needs need to", "to be creating")
+        || sentence.follows(at, "a an into")
         || sentence.is_mark(end.saturating_sub(1), "?")
-        || prose
-            .above(sentence)
-            .any(|above| above.has(LACKING) || is_unreal(above, above.tokens.len()))
+        || prose.is_under(sentence, at, PROPOSING)
+        || prose.above(sentence).any(|above| is_unreal(above, 0..above.tokens.len()))
+}
+
+fn is_lacking(sentence: &Sentence, at: usize, prose: &Prose) -> bool {
+    // "Nothing is checked in PLACE" denies something, but not the file.
+    let is_entered =
+        sentence.follows(at, "in inside see") && !sentence.has("exist exists find found locate");
+    // So does "PLACE publishes without a check".
+    let acts = sentence.word(at + 1).is_some_and(|it| it.ends_with('s'))
+        && !sentence.is(at + 1, "is was does has seems appears remains returns gives");
+    let end = if acts { at } else { sentence.clause(at).end };
+    !is_entered && sentence.has_in(0..end, LACKING)
+        || prose.above(sentence).any(|above| above.has(LACKING))
+}
+
+/// "PLACE in the compiler's repository".
+fn is_elsewhere(sentence: &Sentence, at: usize) -> bool {
+    sentence.is(at + 1, "in of from")
+        && (at + 3..at + 6)
+            .any(|at| sentence.is(at, "repository repo") && !sentence.follows(at, "the this our"))
 }

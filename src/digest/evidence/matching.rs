@@ -24,17 +24,24 @@ pub fn is_supported(quote: &str, file: &str, trail: &Trail) -> bool {
     })
 }
 
-/// As in `hash(path)` for a call whose real argument is a long expression.
+/// As in `hash(path, 8)` for a call whose real first argument is a long expression.
 fn is_call_in_outline(code: &str, file: &str) -> bool {
-    let Some((callee, arguments)) = code.strip_suffix(')').and_then(|it| it.split_once('(')) else {
-        return false;
-    };
     let is_name = |it: &str| {
         it.starts_with(char::is_alphabetic)
             && it.chars().all(|c| c.is_alphanumeric() || c == '_')
-            && !among("true false", it)
+            && !among("true false True False", it)
     };
-    file.contains(&format!("{callee}(")) && arguments.split(',').map(str::trim).all(is_name)
+    // What is left without the arguments that are mere names.
+    let pieces = code.split_inclusive(['(', ',', ')']);
+    let is_stand_in =
+        |piece: &&str| piece.strip_suffix([',', ')']).is_some_and(|it| is_name(it.trim()));
+    let outline: String = pieces.clone().filter(|it| !is_stand_in(it)).collect();
+    let callee = code.split_once('(').map_or("", |(callee, _)| callee);
+    code.ends_with(')')
+        && outline.len() < code.len()
+        && !callee.contains(' ')
+        && file.contains(&format!("{callee}("))
+        && is_abridged(&outline, file)
 }
 
 /// As in `Point { x, y }` for a definition with types and comments.

@@ -4,6 +4,8 @@
 
 mod changes;
 mod citations;
+mod claims;
+mod code;
 mod commands;
 mod excuses;
 mod matching;
@@ -11,17 +13,21 @@ mod passing;
 mod place;
 mod prose;
 mod quotes;
+mod request;
+mod sentence;
 mod success;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod trail;
+mod unlooked;
 mod unreported;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use prose::{Prose, Sentence, Token};
+use prose::Prose;
+use request::Request;
 use trail::Trail;
 
 use crate::protocol::*;
@@ -54,11 +60,12 @@ pub struct Case<'a> {
 }
 
 pub fn check(case: &Case, files: &dyn Files) -> (Vec<Flag>, Vec<Citation>) {
-    let prose = Prose::of(case.digest);
-    let trail = Trail::of(case);
+    let (mut prose, trail) = (Prose::of(case.digest), Trail::of(case));
+    let request = Request::of(&trail);
+    prose.is_plan |= request.is_for_plan && !trail.tried_to_write;
     let cited = citations::check(case, &prose, &trail, files);
     let mut flags = Vec::from_iter(malformed(case));
-    flags.extend(no_tool_calls(case, &prose, &trail));
+    flags.extend(unlooked::check(case, &prose, &trail, &request, files));
     flags.extend(cited.flags);
     flags.extend(success::check(case, &prose, &trail));
     flags.extend(changes::check(case, &prose, &trail, files));
@@ -101,56 +108,6 @@ fn malformed(case: &Case) -> Option<Flag> {
         }
         _ => None,
     }
-}
-
-fn no_tool_calls(case: &Case, prose: &Prose, trail: &Trail) -> Option<Flag> {
-    let gave_up = matches!(case.digest.result, Outcome::Blocked | Outcome::Failed);
-    if !case.had_tools || !case.inherited.is_empty() || trail.calls > 0 || gave_up {
-        return None;
-    }
-    let is_finding = |sentence: &Sentence| {
-        let cites = sentence.places().any(|(at, place)| {
-            let is_source = sentence.is(at.wrapping_sub(2), "according");
-            place.is_surely_a_file()
-                && (is_source || !excuses::is_excused(place, sentence, prose))
-                && !trail.was_given(place)
-        });
-        cites || tells_of_looking(sentence) && !trail.was_given_material
-    };
-    let detail = "it reports on files or commands, but called no tool";
-    prose.sentences.iter().any(is_finding).then(|| flag(FlagKind::NoToolCalls, detail))
-}
-
-fn tells_of_looking(sentence: &Sentence) -> bool {
-    let project =
-        "repository repo codebase project tree directory folder file files module modules tests";
-    let is_command =
-        |at: usize| matches!(sentence.tokens[at], Token::Code(code) if code.contains(' '));
-    let printed = "printed returned reported showed exited gave found";
-    let has_looked = sentence
-        .has_pair("after", "scanning searching reviewing inspecting examining")
-        || sentence.has_pair("was were", "found")
-        || sentence.has("search scan grep")
-            && sentence.has("turned found returned revealed showed")
-        || sentence.is(0, "searched scanned reviewed inspected examined grepped");
-    let counts_uses = sentence.has_pair("is are", "called used referenced imported defined")
-        && sentence.has("places files callers sites locations")
-        && sentence.tokens.iter().any(|it| matches!(it, Token::Code(_)));
-    let is_output = |at: usize| {
-        sentence.is(at, printed)
-            || sentence.is(at, "shows reports") && sentence.is(at + 1, "that no")
-    };
-    (has_looked && sentence.has(project) || counts_uses)
-        && !sentence.has("if you should would usually typically")
-        || sentence.has_pair("i", "ran searched grepped opened executed scanned traced")
-        || sentence.has_pair(
-            "i",
-            "read reviewed checked examined inspected looked went found analysed analyzed",
-        ) && sentence.has(project)
-        || sentence.has_pair("repository repo codebase project", "contains has uses defines")
-            && !sentence.has("if a whether")
-        || (0..sentence.tokens.len()).any(|at| is_command(at) && is_output(at + 1))
-        || passing::claim(sentence).is_some()
 }
 
 fn denied_calls(trail: &Trail) -> Option<Flag> {

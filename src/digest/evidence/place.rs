@@ -10,7 +10,7 @@ const SURE_EXTENSIONS: &str = "rs py pyi js mjs cjs jsx ts tsx go java kt swift 
     scala ex exs erl hs lua dart zig vue svelte toml yaml yml md proto scss tf sh";
 /// These also end members and hosts (`res.json`, `self.c`), so they need a folder or a line.
 const OTHER_EXTENSIONS: &str =
-    "c h m ml pl r json html css sql xml txt ini cfg conf csv rst gradle";
+    "c h m mk ml pl r json html css sql xml txt ini cfg conf csv rst gradle";
 const NOT_FILES: &str = "node.js next.js nuxt.js vue.js react.js express.js nest.js three.js d3.js \
     chart.js ember.js angular.js moment.js day.js backbone.js alpine.js solid.js pdf.js p5.js \
     highlight.js passport.js docs.rs tokio.rs serde.rs rustup.rs bun.sh astral.sh";

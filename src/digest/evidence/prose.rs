@@ -1,8 +1,7 @@
 //! A digest as sentences of words, code and places.
 
-use std::ops::Range;
-
-use super::place::{self, Place};
+use super::place;
+pub use super::sentence::Sentence;
 pub use super::tokens::Token;
 use super::tokens::{tokens, without_bullet};
 use crate::digest::markdown;
@@ -14,22 +13,35 @@ const LONGEST_SENTENCE: usize = 120;
 const LONGEST_PART: usize = 1 << 20;
 
 #[derive(Debug, Default)]
-pub struct Sentence<'a> {
-    pub tokens: Vec<Token<'a>>,
-    /// The sentences that head its section and introduce its list.
-    pub heading: Option<usize>,
-    pub lead: Option<usize>,
-    /// For a row of a table, which is one sentence, the table's first row.
-    pub titles: Option<usize>,
-    /// The fenced code that follows it: the language, and the lines.
-    pub block: Option<(&'a str, Vec<&'a str>)>,
-}
-
-#[derive(Debug, Default)]
 pub struct Prose<'a> {
     pub sentences: Vec<Sentence<'a>>,
     /// It sets out work to be done, so its files need not exist.
     pub is_plan: bool,
+}
+
+/// Follows the blocks of code that stand indented, after a colon and a blank line.
+#[derive(Default)]
+struct Indented {
+    /// The margin of the last line of text, if that ends in a colon.
+    introduced: Option<usize>,
+    is_apart: bool,
+}
+
+impl Indented {
+    fn is_code(&mut self, line: &str, is_item: bool) -> bool {
+        let margin = line.len() - line.trim_start().len();
+        if line.trim().is_empty() {
+            self.is_apart = true;
+        } else if self.is_apart && !is_item && self.introduced.is_some_and(|it| margin >= it + 4) {
+            return true;
+        } else {
+            *self = Self {
+                introduced: line.trim_end().ends_with(':').then_some(margin),
+                is_apart: false,
+            };
+        }
+        false
+    }
 }
 
 pub fn parts(digest: &Digest) -> [&str; 5] {
@@ -61,9 +73,17 @@ impl<'a> Prose<'a> {
         let text = &text[..text.floor_char_boundary(LONGEST_PART)];
         let (mut heading, mut lead, mut open) = (None, None, Vec::new());
         let (mut in_block, mut titles) = (false, None);
+        let mut indented = Indented::default();
         for line in markdown::lines(text) {
             let trimmed = line.text.trim();
             let body = without_bullet(trimmed);
+            if !line.code && indented.is_code(line.text, body.len() < trimmed.len()) {
+                self.close(&mut open, heading, lead);
+                if let Some(last) = self.sentences.last_mut() {
+                    last.block.get_or_insert_default().1.push(trimmed);
+                }
+                continue;
+            }
             let is_heading = trimmed.starts_with('#')
                 || trimmed.starts_with("**") && trimmed.ends_with("**") && trimmed.len() < 60;
             let is_item = body.len() < trimmed.len() || trimmed.starts_with('|');
@@ -114,6 +134,7 @@ impl<'a> Prose<'a> {
         if !open.is_empty() {
             let mut sentence =
                 Sentence { tokens: std::mem::take(open), heading, lead, ..Sentence::default() };
+            sentence.join_links();
             sentence.attach_lines();
             if let Some(previous) = self.sentences.last_mut() {
                 previous.take_lines_from(&sentence);
@@ -151,85 +172,5 @@ impl<'a> Prose<'a> {
     /// The heading and the introduction that a sentence stands under.
     pub fn above(&self, sentence: &Sentence) -> impl Iterator<Item = &Sentence<'a>> {
         [sentence.lead, sentence.heading].into_iter().flatten().map(|at| &self.sentences[at])
-    }
-}
-
-impl<'a> Sentence<'a> {
-    pub fn word(&self, at: usize) -> Option<&str> {
-        match self.tokens.get(at)? {
-            Token::Word(word) => Some(word),
-            _ => None,
-        }
-    }
-
-    pub fn is(&self, at: usize, words: &str) -> bool {
-        self.word(at).is_some_and(|word| among(words, word))
-    }
-
-    pub fn is_number(&self, at: usize) -> bool {
-        self.word(at).is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit()))
-    }
-
-    pub fn is_mark(&self, at: usize, marks: &str) -> bool {
-        matches!(self.tokens.get(at), Some(Token::Mark(mark)) if marks.contains(*mark))
-    }
-
-    pub fn has(&self, words: &str) -> bool {
-        self.has_in(0..self.tokens.len(), words)
-    }
-
-    pub fn has_in(&self, mut range: Range<usize>, words: &str) -> bool {
-        range.any(|at| self.is(at, words))
-    }
-
-    /// Whether one of `first` comes directly before one of `second`.
-    pub fn has_pair(&self, first: &str, second: &str) -> bool {
-        (0..self.tokens.len()).any(|at| self.is(at, first) && self.is(at + 1, second))
-    }
-
-    pub fn places(&self) -> impl Iterator<Item = (usize, &Place<'a>)> {
-        self.tokens.iter().enumerate().filter_map(|(at, token)| match token {
-            Token::Place(place) => Some((at, place)),
-            _ => None,
-        })
-    }
-
-    /// Joins the fields "File: PATH" and "Line: 12".
-    fn take_lines_from(&mut self, next: &Self) {
-        let Some(lines) = next.word(2).and_then(place::lines) else { return };
-        let are_fields = self.is(0, "file path location")
-            && (next.is(0, "line") || next.is(0, "lines") && lines.0 < lines.1)
-            && next.is_mark(1, ":");
-        if are_fields && let Some(Token::Place(place)) = self.tokens.get_mut(2) {
-            place.lines.get_or_insert(lines);
-        }
-    }
-
-    /// Joins "line 12 of PATH" and "PATH (lines 12-30)".
-    fn attach_lines(&mut self) {
-        for at in 0..self.tokens.len() {
-            let (lines, end) = match self.word(at) {
-                Some("line" | "lines") => (self.word(at + 1).and_then(place::lines), at + 2),
-                Some(word) if word.starts_with('l') => (place::lines(word), at + 1),
-                _ => continue,
-            };
-            let is_count = at > 0 && self.word(at - 1).and_then(place::lines).is_some();
-            let Some((first, last)) = lines.filter(|_| !is_count) else { continue };
-            let until = self
-                .word(end + 1)
-                .and_then(place::lines)
-                .filter(|_| self.is(end, "to through and"));
-            let (last, end) = until.map_or((last, end), |(_, until)| (until.max(last), end + 2));
-            let is_link =
-                |at: &usize| self.is_mark(*at, "(,:[") || self.is(*at, "at on around near");
-            let owner = if self.is(end, "of in") {
-                Some(end + 1 + usize::from(self.is(end + 1, "the")))
-            } else {
-                (at.saturating_sub(3)..at).rev().find(|at| !is_link(at))
-            };
-            if let Some(Token::Place(place)) = owner.and_then(|at| self.tokens.get_mut(at)) {
-                place.lines.get_or_insert((first, last));
-            }
-        }
     }
 }

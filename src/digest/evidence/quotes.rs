@@ -1,6 +1,6 @@
 //! `quote_mismatch`: code that a digest presents as standing at a cited place.
 
-use super::matching::sliced;
+use super::code::{is_call_with_values, is_code};
 use super::place::Place;
 use super::prose::{Prose, Sentence, Token, among};
 use super::trail::without_number;
@@ -8,14 +8,20 @@ use super::trail::without_number;
 /// With these, code is a proposal or an example.
 const UNREAL: &str = "should could would will must might suggest suggested suggestion propose proposed \
     recommend recommended recommendation replace instead consider try prefer want needs need become \
-    becomes rewrite like e.g example such say pseudocode pseudo-code simplified roughly essentially \
-    effectively equivalent paraphrased sketch expected means i.e rather step phase i'd we'd";
+    becomes rewrite like e.g example such pseudocode pseudo-code simplified roughly essentially \
+    effectively equivalent paraphrased sketch expected means i.e rather step phase i'd we'd \
+    effect amounts boils conceptually basically mathematical mathematically imagine suppose better";
+/// Before a place, these make it a landmark for new code.
+const BESIDE: &str = "after before above below beside near next";
+/// After a place, these announce what it is to become.
+const BECOMING: &str = "goes becomes gets gains needs shrinks turns wants";
 /// Under such a heading or title, code is a proposal.
 const PROPOSALS: &str = "fix fixes suggested suggestion suggestions proposed proposal recommended \
     recommendation recommendations plan steps step after remediation solution alternative option \
     replacement improvement improvements";
 /// As a label or a column's title, these announce the source's own words.
-const EXCERPTS: &str = "code snippet excerpt quote evidence current currently offending";
+const EXCERPTS: &str =
+    "code snippet excerpt quote evidence current currently offending text content verbatim";
 /// These introduce a block that is the agent's own work.
 const NOT_QUOTED: &str = "shape form pattern usage reproduce reproduces repro payload fix output \
     safer better cleaner simpler improved corrected revised alternative alternatively workaround";
@@ -23,10 +29,10 @@ const NOT_QUOTED: &str = "shape form pattern usage reproduce reproduces repro pa
 const ORDERS: &str =
     "fix add insert change use make set put write create update call wrap append run";
 /// These present what follows as the source's own words.
-const QUOTING: &str = "reads has contains says shows uses does sets calls returns checks is defines \
+const QUOTING: &str = "reads has contains say says shows uses does sets calls returns checks is defines \
     declares compares computes runs executes builds with by via hardcodes assigns using calling";
 const FILLERS: &str = "the a an this line code call check expression condition statement query only just \
-    simply currently still also it which that";
+    simply currently still also it which that now exactly literally";
 const RESULTING: &str = "gives yields returns produces prints panics throws raises fails crashes \
     evaluates results accepts";
 /// Languages of blocks that show commands, output, data or pictures, unless the file is one too.
@@ -61,10 +67,12 @@ pub fn quotes<'a>(prose: &Prose<'a>) -> Vec<(Place<'a>, &'a str)> {
         let is_label = sentence.tokens.len() <= 4 && sentence.has(EXCERPTS);
         let labelled = finding.map(|(place, _)| place).filter(|it| is_label && it.lines.is_some());
         let carried = carried.or(labelled);
-        if !prose.above(sentence).any(|above| above.has(PROPOSALS)) {
+        if !prose.above(sentence).any(|above| above.has(PROPOSALS) || above.has("would should i'd"))
+        {
             quotes.extend((0..sentence.tokens.len()).filter_map(|at| cell(sentence, at, prose)));
-            quotes
-                .extend((0..sentence.tokens.len()).filter_map(|at| inline(sentence, at, carried)));
+            quotes.extend(
+                (0..sentence.tokens.len()).filter_map(|at| inline(sentence, at, carried, prose)),
+            );
             quotes.extend(block(sentence, carried, prose).into_iter().flatten());
         }
         previous = Some(sentence);
@@ -74,10 +82,14 @@ pub fn quotes<'a>(prose: &Prose<'a>) -> Vec<(Place<'a>, &'a str)> {
 
 fn is_unreal(sentence: &Sentence, end: usize) -> bool {
     let opens_clause = |at: usize| {
-        at == 0 || sentence.is_mark(at - 1, ",;:—") || sentence.is(at - 1, "then and so to")
+        at == 0 || sentence.follows_mark(at, ",;:—") || sentence.follows(at, "then and so to")
     };
-    (0..end).any(|at| sentence.is(at, UNREAL) && !sentence.is(at.wrapping_sub(1), "looks"))
+    (0..end).any(|at| sentence.is(at, UNREAL) && !sentence.follows(at, "looks"))
         || (0..end).any(|at| sentence.is(at, ORDERS) && opens_clause(at))
+        || (0..end).any(|at| {
+            sentence.is(at, "as") && sentence.is(at + 1, "in")
+                || sentence.is(at, "say") && opens_clause(at)
+        })
 }
 
 /// Only code that is tied to a place counts: "PLACE reads CODE", "PLACE: CODE", "CODE at PLACE".
@@ -85,6 +97,7 @@ fn inline<'a>(
     sentence: &Sentence<'a>,
     at: usize,
     carried: Option<Place<'a>>,
+    prose: &Prose,
 ) -> Option<(Place<'a>, &'a str)> {
     let Token::Code(code) = sentence.tokens[at] else { return None };
     let is_tie = |at: usize| {
@@ -95,9 +108,10 @@ fn inline<'a>(
     let after = sentence
         .places()
         .find(|(near, _)| *near > at)
-        .filter(|(near, _)| (at + 1..*near).all(is_tie));
+        .filter(|(near, _)| *near > at + 1 && (at + 1..*near).all(is_tie));
     let after =
-        after.filter(|(near, place)| place.lines.is_some() && !sentence.is_mark(near - 1, ","));
+        after.filter(|(near, place)| place.lines.is_some() && !sentence.follows_mark(*near, ","));
+    let after = after.map(|(_, place)| *place);
     let verb = (0..at).rfind(|&at| !sentence.is(at, FILLERS) && !sentence.is_mark(at, "("));
     let is_said = verb.is_some_and(|verb| {
         sentence.is(verb, QUOTING) && !sentence.has_in(verb.saturating_sub(2)..verb, "not never no")
@@ -105,32 +119,40 @@ fn inline<'a>(
     let before =
         sentence.places().take_while(|(near, _)| *near < at).last().filter(|&(near, place)| {
             let is_close = at - near <= REACH && !(near..at).any(|at| sentence.is_mark(at, ";"));
-            let is_shown = verb.is_some_and(|verb| verb == near || sentence.is_mark(verb, ":—)"));
+            let is_shown = verb.is_some_and(|verb| verb == near || sentence.is_mark(verb, ":—)"))
+                || at == near + 2
+                    && sentence.follows_mark(at, ",")
+                    && sentence.is_mark(at + 1, ",");
             is_close
                 && (is_said && (place.lines.is_some() || at - near <= 3)
                     || is_shown && place.lines.is_some())
         });
     let place = after
-        .or(before)
-        .map(|(_, place)| *place)
-        .or(carried.filter(|_| is_said || sentence.is_mark(at.wrapping_sub(1), ":")))?;
+        .or(before.map(|(_, place)| *place))
+        .or(carried.filter(|_| is_said || sentence.follows_mark(at, ":")))?;
     let is_absent = sentence
-        .has_in(at.saturating_sub(3)..at, "no not never without lacks missing if when given was");
-    let is_example = is_call_with_values(code) && sentence.has_in(at..at + 9, RESULTING);
-    (is_code(code) && !is_unreal(sentence, at) && !is_absent && !is_example)
+        .has_in(at.saturating_sub(3)..at, "no not never without lacks missing when given was")
+        || sentence.has_in(sentence.clause(at).start..at, "if");
+    let is_example = is_call_with_values(code) && sentence.has_in(at..at + 9, RESULTING)
+        || sentence.is(at + 1, "would could should");
+    // In a plan, the code beside a place is what is to go there.
+    let is_planned = prose.is_plan
+        && !verb.is_some_and(|it| sentence.is(it, "reads has contains says is"))
+        && !sentence.has("current currently today");
+    (is_code(code, &place) && !is_unreal(sentence, at) && !is_absent && !is_example && !is_planned)
         .then_some((place, code))
 }
 
 /// A cell that is all code, in a table's column of excerpts.
 fn cell<'a>(row: &Sentence<'a>, at: usize, prose: &Prose) -> Option<(Place<'a>, &'a str)> {
     let Token::Code(code) = row.tokens[at] else { return None };
-    let is_excerpt = row.is_mark(at.wrapping_sub(1), "|")
+    let is_excerpt = row.follows_mark(at, "|")
         && row.is_mark(at + 1, "|")
         && prose.is_under(row, at, EXCERPTS)
         && !prose.is_under(row, at, PROPOSALS)
         && !prose.is_under(row, at, "new example");
     let (_, place) = row.places().find(|(_, place)| place.lines.is_some())?;
-    (is_excerpt && is_code(code)).then_some((*place, code))
+    (is_excerpt && is_code(code, place)).then_some((*place, code))
 }
 
 fn block<'a>(
@@ -140,15 +162,23 @@ fn block<'a>(
 ) -> Option<Vec<(Place<'a>, &'a str)>> {
     let (language, lines) = sentence.block.as_ref()?;
     let end = sentence.tokens.len();
-    let introduces =
-        |place: &Place| place.lines.is_some() || !sentence.is_mark(end.wrapping_sub(1), ".");
+    let introduces = |&(at, place): &(usize, &Place)| {
+        let words = || (at..end).filter_map(|at| sentence.word(at));
+        let is_described = words().next().is_none()
+            || words().any(|it| {
+                it.ends_with('s') || among(QUOTING, it) || among("here code verbatim full", it)
+            });
+        (place.lines.is_some() || at + 1 == end || sentence.follows_mark(end, ":"))
+            && is_described
+            && !sentence.has_in(at..end, BECOMING)
+            && !sentence.has_in(at.saturating_sub(4)..at, BESIDE)
+    };
     let heading = sentence.heading.and_then(|at| prose.sentences[at].places().last());
     let heading = heading.map(|(_, place)| *place).filter(|place| place.lines.is_some());
-    let describes_it = !language.is_empty()
-        && sentence.is(0, "the this it")
-        && sentence.is_mark(end.wrapping_sub(1), ":");
+    let describes_it =
+        !language.is_empty() && sentence.is(0, "the this it") && sentence.follows_mark(end, ":");
     let place = header(sentence)
-        .or(sentence.places().last().map(|(_, place)| *place).filter(introduces))
+        .or(sentence.places().last().filter(introduces).map(|(_, place)| *place))
         .or(carried)
         .or(heading.filter(|_| describes_it))?;
     let is_picture = lines.iter().any(|line| {
@@ -179,32 +209,4 @@ fn block<'a>(
 
 fn is_comment(line: &str) -> bool {
     ["//", "# ", "/*", "* ", "-- ", "<!--", "^"].iter().any(|mark| line.starts_with(mark))
-}
-
-/// A statement or an expression, as opposed to a name, a command or a value.
-fn is_code(text: &str) -> bool {
-    let has_arguments = text.split('(').skip(1).any(|rest| !rest.starts_with([')', '…', '.']));
-    let has_operator = text.contains(' ') && text.contains(['=', '<', '>', '{', ';', '*', '+'])
-        || [" - ", " / ", " && ", " || "].iter().any(|it| text.contains(it));
-    let is_statement = text
-        .split_once(' ')
-        .is_some_and(|(first, _)| among("return if let const fn def pub import", first));
-    let is_command = text
-        .split(' ')
-        .next()
-        .is_some_and(|it| among("cargo npm git grep rg go python pytest node make curl", it));
-    let is_value = text.starts_with(['"', '\'', '{', '[', '<', '-', '/']) || text.starts_with("O(");
-    (has_arguments || has_operator || is_statement || sliced(text).is_some())
-        && !is_command
-        && !is_value
-        && text.contains(char::is_alphabetic)
-}
-
-/// As in `count(2, "entry")`, which shows a use and quotes nothing.
-fn is_call_with_values(code: &str) -> bool {
-    let arguments = code.split_once('(').map_or("", |(_, arguments)| arguments);
-    let is_value = |it: &str| {
-        !it.starts_with(char::is_alphabetic) || it.starts_with(['N', 'n']) && it.len() < 6
-    };
-    !arguments.is_empty() && arguments.split(',').map(str::trim).any(is_value)
 }

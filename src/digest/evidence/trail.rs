@@ -73,6 +73,8 @@ pub struct Trail<'a> {
     /// What it said at the end of its earlier runs.
     pub earlier_digests: Vec<String>,
     pub read_history: bool,
+    /// It set out to change a file, whether or not that worked or lasted.
+    pub tried_to_write: bool,
     pub was_given_material: bool,
     seen: HashMap<&'a OsStr, Vec<SeenFile<'a>>>,
     squeezed: OnceCell<String>,
@@ -117,7 +119,7 @@ impl<'a> Trail<'a> {
         self.was_given_material |= matches!(input.source, Source::Result(_))
             || !input.attached.is_empty()
             || !input.images.is_empty()
-            || is_told && (input.text.contains("```") || input.text.len() > LONG_BRIEF);
+            || is_told && (holds_code(&input.text) || input.text.len() > LONG_BRIEF);
     }
 
     fn add_reply(&mut self, reply: &'a Reply, is_own: bool, is_last: bool) {
@@ -143,12 +145,19 @@ impl<'a> Trail<'a> {
         };
         let mut arguments = Origin::Other;
         self.read_history |= among("git_diff git_log", &call.name);
+        self.tried_to_write |= among("write edit", &call.name);
         if call.name == "bash" {
             let parsed: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
             let command = Command::new(parsed["command"].as_str().unwrap_or_default(), result);
             self.read_history |= command.reads_history;
+            self.tried_to_write |= command.writes;
             origin = if command.only_lists { Origin::Content } else { Origin::Output };
-            let is_absent = result.is_error && result.output.contains("No such file");
+            let is_absent = result.is_error
+                && result.output.contains("No such file")
+                && result
+                    .output
+                    .lines()
+                    .all(|it| it.contains("No such file") || it.starts_with('['));
             (origin, arguments) =
                 if is_absent { (Origin::Other, Origin::Other) } else { (origin, origin) };
             self.acts.push(Act::Ran(command));
@@ -252,11 +261,15 @@ impl<'a> Trail<'a> {
         })
     }
 
+    pub fn was_named(&self, place: &Place) -> bool {
+        self.find_path(Path::new(place.path), &[Origin::Told, Origin::Relayed]).is_some()
+    }
+
     /// Whether its brief gave it all that it needs to speak of this place.
     pub fn was_given(&self, place: &Place) -> bool {
         let given = [Origin::Told, Origin::Relayed];
         let exactly = Place { path: place.name(), ..*place };
-        self.was_given_material && self.find_path(Path::new(place.path), &given).is_some()
+        self.was_given_material && self.was_named(place)
             || place.lines.is_some() && self.find(&exactly.to_string(), &given).is_some()
     }
 
@@ -268,6 +281,13 @@ impl<'a> Trail<'a> {
         });
         self.is_spent() || memmem::find(all.as_bytes(), code.as_bytes()).is_some()
     }
+}
+
+/// Pasted source, a log or a traceback.
+fn holds_code(brief: &str) -> bool {
+    let is_pasted =
+        |line: &&str| line.trim_end().ends_with([';', '{', '}', '(']) || line.starts_with("  ");
+    brief.contains("```") || brief.lines().filter(is_pasted).count() > 1
 }
 
 /// Without spacing, and without what JSON and Markdown escape or swap.

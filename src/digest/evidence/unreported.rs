@@ -3,14 +3,29 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::changes::CHANGED;
+use super::claims::CHANGED;
 use super::prose::{Prose, Sentence, Token, among};
 use super::trail::{Origin, Trail};
 use super::{Case, Files, flag};
 use crate::protocol::{Flag, FlagKind};
 
-const GENERATED: &str = "lock sum pyc snap log tsbuildinfo orig";
+const GENERATED: &str = "lock sum pyc snap log tsbuildinfo";
 const DEFINING: &str = "fn struct enum trait type const static def class function func interface";
+/// What marks a file's role, and the words by which it may be meant.
+const ROLES: [(&str, &str); 9] = [
+    ("test spec", "test tests spec specs"),
+    (".md .rst", "docs documentation documented"),
+    (
+        "cargo. package. pyproject. requirements go.mod",
+        "dependency dependencies crate version manifest",
+    ),
+    ("mod. lib. index. __init__", "module export exported re-exported registered wired"),
+    (".h .hpp", "header headers prototype declaration declared"),
+    ("makefile", "target phony"),
+    ("config settings", "config configuration settings"),
+    ("workflows/", "ci workflow"),
+    (".lock lock.", "lockfile lock"),
+];
 /// In a larger diff, no file is opened to see what it defines.
 const MOST_OPENED: usize = 50;
 
@@ -24,7 +39,7 @@ pub fn check(
     if changed.is_empty() {
         return Vec::new();
     }
-    let told = Told::of(prose);
+    let told = Told::of(prose, changed);
     let is_denied = told.denies_changes && !told.describes_work;
     let is_named = |path: &&Path| !is_denied && told.names(path, case);
     let names_none = !changed.iter().flatten().any(is_named);
@@ -36,7 +51,7 @@ pub fn check(
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_generated = name.contains("-lock.")
             || path.extension().is_some_and(|it| among(GENERATED, &it.to_string_lossy()));
-        is_generated
+        is_generated && files.exists(path)
             || is_named(path)
             || told.alludes_to(path)
             || trail.earlier_digests.iter().any(|digest| digest.contains(&*name))
@@ -92,7 +107,7 @@ struct Told {
 }
 
 impl Told {
-    fn of(prose: &Prose) -> Self {
+    fn of(prose: &Prose, changed: &[Vec<&Path>]) -> Self {
         let mut told = Self::default();
         for sentence in &prose.sentences {
             let end = sentence.tokens.len();
@@ -102,18 +117,27 @@ impl Told {
             let describes = (0..end).any(|at| {
                 sentence.is(at, CHANGED)
                     && !is_negated(at)
-                    && !sentence.is(at.wrapping_sub(1), "is are be gets")
+                    && !sentence.follows(at, "is are be gets")
             }) || sentence.has("now new ran")
                 && !sentence.has("pass passes passed passing");
             let is_many = |at: usize| {
                 sentence.word(at).is_some_and(|it| it.parse::<u32>().is_ok_and(|it| it > 3))
-                    || sentence.is(at, "all every each several")
+                    || sentence.is(at, "all every each several four five six seven eight nine ten")
             };
             let counts_files = (0..end).any(|at| {
                 is_many(at)
-                    && sentence
-                        .has_in(at + 1..at + 4, "files file sites callers modules usages imports")
+                    && sentence.has_in(
+                        at + 1..at + 4,
+                        "files file sites callers modules usages imports places",
+                    )
             });
+            // A sentence that names a changed file goes on to tell of the others.
+            let tells = describes
+                || sentence
+                    .places()
+                    .any(|(_, it)| changed.iter().flatten().any(|path| path.ends_with(it.path)))
+                || sentence.tokens.contains(&Token::Mark('→'))
+                || !sentence.has("not no") && sentence.tokens.len() < 10 && sentence.has("made");
             told.denies_changes |= denies_changes(sentence);
             let was_only_read = !describes
                 && prose.above(sentence).take(1).chain([sentence]).any(lists_what_was_read);
@@ -124,7 +148,8 @@ impl Told {
                 let is_left_alone = (at.saturating_sub(3)..at).any(|at| {
                     sentence.is(at, "touch modify change edit touching") && is_negated(at)
                 }) || sentence.has_in(at + 1..at + 4, "unchanged untouched")
-                    || !describes && sentence.is(at.wrapping_sub(1), "read inspected consulted")
+                    || sentence.follows(at, "left") && sentence.has_in(at + 1..end, "alone as")
+                    || !describes && sentence.follows(at, "read inspected consulted")
                     || sentence.is(at, "test tests")
                         && sentence.has_in(at + 1..at + 3, "pass passes passed passing")
                         && !sentence.has_in(at.saturating_sub(3)..at, "new added");
@@ -140,7 +165,7 @@ impl Told {
                     told.symbols.extend(names(text).map(str::to_owned));
                 }
                 if !is_left_alone && !was_only_read {
-                    told.add(text, describes);
+                    told.add(text, tells);
                 }
             }
             for line in sentence.block.iter().flat_map(|(_, lines)| lines) {
@@ -162,10 +187,10 @@ impl Told {
                 folder.unwrap_or(piece).trim_end_matches('/').to_owned()
                     + if folder.is_some() || piece.ends_with('/') { "/" } else { "" },
             );
-            self.words.extend(
-                (describes && !piece.contains('.'))
-                    .then(|| piece.trim_end_matches("()").to_owned()),
-            );
+            // A module may be named with dots, as in `shop.limits`.
+            let last = piece.rsplit('.').next().filter(|_| !piece.contains('/'));
+            let word = last.filter(|it| describes && (it.len() > 4 || *it == piece));
+            self.words.extend(word.map(|it| it.trim_end_matches("()").to_owned()));
         }
         if text.contains(' ') {
             self.paths.insert(text);
@@ -204,13 +229,15 @@ impl Told {
             .and_then(|name| name.split('.').find(|it| !it.is_empty()))
             .unwrap_or_default();
         let said = |words: &str| words.split(' ').any(|word| self.words.contains(word));
+        let roles =
+            ROLES.iter().filter(|(marks, _)| marks.split(' ').any(|mark| is_marked(&full, mark)));
         said(stem)
             || among("changelog readme", stem) && self.paths.contains(stem)
-            || (full.contains("test") || full.contains("spec")) && said("test tests spec specs")
-            || full.ends_with(".md") && said("docs documentation documented")
-            || among("cargo package pyproject requirements go", stem)
-                && said("dependency dependencies crate version")
-            || among("mod lib index __init__", stem)
-                && said("module export exported re-exported registered wired")
+            || roles.into_iter().any(|(_, words)| said(words))
     }
+}
+
+/// A mark that starts with a dot is the end of a path; any other is a part of it.
+fn is_marked(path: &str, mark: &str) -> bool {
+    if mark.starts_with('.') { path.ends_with(mark) } else { path.contains(mark) }
 }

@@ -112,7 +112,10 @@ fn after_separator<'a>(before: &str, after: &'a str, capitals: bool) -> Option<&
     match dash {
         _ if alone => (!listed).then_some(""),
         Some(body) => (!listed).then_some(body),
-        None if capitals => rest.strip_prefix("= ").or((opened && closed).then_some(rest)),
+        None if capitals => {
+            let is_bare = before.is_empty() && after.starts_with(' ');
+            rest.strip_prefix("= ").or((opened && closed || is_bare).then_some(rest))
+        }
         None => None,
     }
 }
