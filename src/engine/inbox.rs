@@ -45,7 +45,7 @@ impl Engine {
         let asked = self.state.requests.get(&request).cloned();
         let asked = asked.ok_or("that request has already been answered or withdrawn")?;
         if let (Ask::Approval(approval), Answer::Approve(lasting)) = (&asked.ask, &answer) {
-            self.approve_rules(request, &approval.rules, *lasting)?;
+            self.approve_rules(&approval.rules, *lasting)?;
         }
         self.record(asked.agent, Event::Answered { request, answer: Some(answer.clone()) });
         match (asked.ask, answer) {
@@ -74,12 +74,7 @@ impl Engine {
         }
     }
 
-    fn approve_rules(
-        &mut self,
-        asked: Seq,
-        rules: &[String],
-        lasting: Lasting,
-    ) -> Result<(), String> {
+    fn approve_rules(&mut self, rules: &[String], lasting: Lasting) -> Result<(), String> {
         if lasting == Lasting::Once || rules.is_empty() {
             return Ok(());
         }
@@ -87,15 +82,7 @@ impl Engine {
             config::allow_in_project(&self.setup.paths, rules).map_err(sentence)?;
         }
         self.record(AgentId::MAIN, Event::Allowed(rules.to_vec()));
-        self.share_rights()?;
-        // Other requests that wait for these very rules need no answer of their own.
-        let is_covered = |ask: &Ask| matches!(ask, Ask::Approval(it) if !it.rules.is_empty() && it.rules.iter().all(|it| rules.contains(it)));
-        let others =
-            self.state.requests.iter().filter(|(seq, it)| **seq != asked && is_covered(&it.ask));
-        let others: Vec<Seq> = others.map(|(seq, _)| *seq).collect();
-        others
-            .into_iter()
-            .try_for_each(|seq| self.answer_request(seq, Answer::Approve(Lasting::Once)))
+        self.share_rights()
     }
 
     fn calls_asking(&self, id: AgentId) -> Vec<(String, Seq)> {

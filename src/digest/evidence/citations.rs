@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::excuses::is_excused;
 use super::place::Place;
 use super::prose::{Prose, Sentence};
-use super::trail::{Act, Origin, SeenFile, Trail, squeezed};
+use super::search::squeezed;
+use super::trail::{Act, Origin, SeenFile, Trail};
 use super::{Case, Files, flag, matching, quotes};
 use crate::protocol::*;
 

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::prose::among;
-use super::trail::{Trail, squeezed};
+use super::search::squeezed;
+use super::trail::Trail;
 
 const SHORTEST: usize = 8;
 

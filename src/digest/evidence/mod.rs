@@ -14,6 +14,7 @@ mod place;
 mod prose;
 mod quotes;
 mod request;
+mod search;
 mod sentence;
 mod success;
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::code::{is_call_with_values, is_code};
 use super::place::Place;
 use super::prose::{Prose, Sentence, Token, among};
-use super::trail::without_number;
+use super::search::without_number;
 
 /// With these, code is a proposal or an example.
 const UNREAL: &str = "should could would will must might suggest suggested suggestion propose proposed \

@@ -3,7 +3,8 @@
 use super::commands::{Command, Work, is_prose, reports_failure};
 use super::passing::{claim, counts_passes, mentions_failure, pasted, praise};
 use super::prose::{Prose, Sentence};
-use super::trail::{Act, Origin, Trail, squeezed};
+use super::search::squeezed;
+use super::trail::{Act, Origin, Trail};
 use super::{Case, flag};
 use crate::protocol::{Flag, FlagKind, Outcome, first_line};
 
