@@ -62,6 +62,11 @@ pub trait Layer {
         vec![(Action::Back, "back")]
     }
 
+    /// Keys wait meanwhile: were one dropped, the note typed after it would be taken for more keys.
+    fn is_loading(&self) -> bool {
+        false
+    }
+
     /// A pop-up is drawn over what lies beneath it, and a view in its place.
     fn is_popup(&self) -> bool {
         false

@@ -142,7 +142,7 @@ impl Completion {
             return;
         }
         let rows = ROWS.min(self.items.len() as u16);
-        let place = Rect { width: area.width.min(120), ..split_bottom(area, rows + 2).1 };
+        let place = split_bottom(area, rows + 2).1;
         let list = Frame::default().cover(place, buf, &cx.theme);
         self.top = scrolled(self.top, self.chosen, self.items.len(), list.height);
         let described = self.items.iter().filter(|item| !item.detail.is_empty());

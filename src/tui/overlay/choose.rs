@@ -125,8 +125,8 @@ pub fn session(cx: &mut Context) {
     let item = move |session: &SessionInfo| {
         let facts = [
             (session.id == current).then(|| "open".to_owned()),
-            (session.live && session.running > 0).then(|| format!("{} running", session.running)),
             (session.to_review > 0).then(|| format!("{} to review", session.to_review)),
+            (session.live && session.running > 0).then(|| format!("{} running", session.running)),
             Some(session.cost_usd.map_or("$?".to_owned(), |cost| format!("${cost:.2}"))),
         ];
         let title = if session.title.is_empty() { "(nothing asked yet)" } else { &session.title };

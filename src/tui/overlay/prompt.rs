@@ -22,6 +22,8 @@ pub struct Prompt {
     error: String,
     take: Taker,
     on_cancel: fn(&mut Context),
+    /// At the bottom, since the text is about what lies beneath, which has to stay readable.
+    is_docked: bool,
 }
 
 impl Prompt {
@@ -31,7 +33,15 @@ impl Prompt {
         take: impl FnMut(String, &mut Context) -> Result<(), String> + 'static,
     ) -> Self {
         let (about, error) = (String::new(), String::new());
-        Self { title: title.into(), about, field, error, take: Box::new(take), on_cancel: |_| {} }
+        Self {
+            title: title.into(),
+            about,
+            field,
+            error,
+            take: Box::new(take),
+            on_cancel: |_| {},
+            is_docked: false,
+        }
     }
 
     /// Takes any text, also of several lines.
@@ -42,10 +52,11 @@ impl Prompt {
     ) -> Self {
         let mut field = Field::wrapping("");
         field.set_text(initial);
-        Self::new(title, field, move |text, cx| {
+        let take = move |text, cx: &mut Context| {
             take(text, cx);
             Ok(())
-        })
+        };
+        Self { is_docked: true, ..Self::new(title, field, take) }
     }
 
     pub fn on_cancel(self, on_cancel: fn(&mut Context)) -> Self {
@@ -64,7 +75,12 @@ impl Layer for Prompt {
     }
 
     fn draw(&mut self, area: Rect, buf: &mut Buffer, cx: &mut Context) {
-        let (theme, width) = (&cx.theme, Frame::pop_up_width(WIDTH, area));
+        let theme = &cx.theme;
+        let width = if self.is_docked {
+            Frame::inner(area).width
+        } else {
+            Frame::pop_up_width(WIDTH, area)
+        };
         let lines = |text: &str, style| match text {
             "" => Vec::new(),
             _ => text::plain(text, style, width.into()),
@@ -73,7 +89,11 @@ impl Layer for Prompt {
         about.truncate(usize::from(area.height / 2));
         let above = about.len() as u16 + u16::from(!about.is_empty());
         let height = above + self.field.height(width, 8) + error.len() as u16;
-        let inner = Frame::titled(&self.title, theme).pop_up((width, height), area, buf, theme);
+        let frame = Frame::titled(&self.title, theme);
+        let inner = match self.is_docked {
+            true => frame.cover(split_bottom(area, height + 2).1, buf, theme),
+            false => frame.pop_up((width, height), area, buf, theme),
+        };
         let (top, rest) = split_top(inner, above);
         let (middle, bottom) = split_bottom(rest, error.len() as u16);
         put_lines(buf, top, &about);
@@ -114,8 +134,7 @@ impl Layer for Prompt {
         true
     }
 
-    /// The text is about what lies beneath, which has to stay readable.
     fn dims(&self) -> bool {
-        false
+        !self.is_docked
     }
 }

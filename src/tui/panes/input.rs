@@ -198,6 +198,10 @@ impl Panes {
             _ => return self.roster.hints(),
         };
         let mut hints = vec![(Action::Back, "back")];
+        if self.transcripts.is_searched(id) {
+            hints
+                .extend([(Action::SearchNext, "next match"), (Action::SearchPrevious, "previous")]);
+        }
         if self.zoomed.is_none() {
             hints.push((Action::Zoom, "zoom"));
         }

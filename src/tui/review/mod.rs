@@ -218,6 +218,10 @@ impl Layer for ReviewView {
         if self.case.is_some() { Flow::Handled } else { Flow::Close }
     }
 
+    fn is_loading(&self) -> bool {
+        self.case.is_none()
+    }
+
     fn record(&mut self, record: &Record, cx: &mut Context) {
         if record.agent == self.agent && matches!(record.event, Event::Report(_)) {
             self.load(None, cx);

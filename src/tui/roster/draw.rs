@@ -38,11 +38,11 @@ impl Roster {
         let names = visible().map(|(id, depth)| name(*id, cx).width() + 2 * depth);
         let names = names.filter(|width| *width <= usize::from(self.area.width / 4)).max();
         for (row, &(id, depth)) in (0..).zip(visible()) {
-            let mut line = self.line(&cx.state[id], depth, names.unwrap_or_default(), cx);
-            if focused && self.cursor == Some(id) {
-                line.style = cx.theme.selection;
-            }
+            let line = self.line(&cx.state[id], depth, names.unwrap_or_default(), cx);
             text::put(buf, self.area, row, &line);
+            if focused && self.cursor == Some(id) {
+                text::highlight_row(buf, self.area, row, &cx.theme);
+            }
         }
 
         let mut frame = Frame::titled(&format!("{} {noun}", self.rows.len()), &cx.theme);

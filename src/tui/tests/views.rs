@@ -4,11 +4,13 @@
 
 use std::path::Path;
 
+use crossterm::event::{Event, KeyEvent};
 use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 
 use super::{Session, Stage};
 use crate::protocol::fingerprint;
+use crate::tui::keymap::Key;
 use crate::tui::text;
 
 const SIZES: [(u16, u16); 3] = [(80, 24), (120, 36), (220, 60)];
@@ -125,4 +127,14 @@ fn a_slash_command_opens_what_its_key_would() {
     let screen = |keys| Stage::new(Session::with(6), (80, 24), "dark").press(keys).text();
     assert_eq!(screen("/diff space a3 enter"), screen("/review enter d"));
     assert!(screen("/copy enter").contains("Copied 1 line."));
+}
+
+#[test]
+fn keys_typed_before_a_review_has_loaded_wait_for_it() {
+    let mut stage = Stage::new(Session::with(6), (80, 24), "dark");
+    for key in "/ r e v i e w enter s r e a d".split(' ') {
+        stage.workspace.event(Event::Key(KeyEvent::from(key.parse::<Key>().unwrap())));
+    }
+    let screen = stage.text();
+    assert!(screen.contains("Send a3 back") && screen.contains("┃ read "), "{screen}");
 }

@@ -162,6 +162,10 @@ impl Transcripts {
         self.views.get_mut(&agent).is_some_and(View::escape)
     }
 
+    pub fn is_searched(&self, agent: AgentId) -> bool {
+        self.views.get(&agent).is_some_and(|view| view.search.is_some())
+    }
+
     /// A few words for the pane's border.
     pub fn status(&self, agent: AgentId) -> Option<String> {
         self.views.get(&agent)?.status()

@@ -91,6 +91,17 @@ fn totals(cx: &Context) -> Vec<(u8, Span<'static>)> {
         (4, silent.len(), "silent", theme.warning),
         (8, all(Status::Paused), "paused", theme.warning),
         (8, all(Status::Interrupted), "interrupted", theme.warning),
+        (
+            8,
+            state
+                .pipelines
+                .iter()
+                .filter(|it| it.halt.is_some())
+                .count()
+                .saturating_sub(cx.set_aside.len()),
+            "halted",
+            theme.error,
+        ),
         (9, state.requests.len(), "to answer", theme.review.bold()),
         (7, state.count(Status::Held), "to review", theme.review.bold()),
     ];

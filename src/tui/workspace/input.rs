@@ -39,6 +39,16 @@ impl Workspace {
         self.settle();
     }
 
+    /// Gives a layer the keys that waited for it. If it has closed instead, they are dropped.
+    pub(super) fn catch_up(&mut self, layers_before: usize) {
+        for key in std::mem::take(&mut self.typed_ahead) {
+            if self.layers.len() >= layers_before {
+                self.key(key);
+                self.settle();
+            }
+        }
+    }
+
     fn touched(&mut self) {
         (self.attention.focused, self.attention.last_input) = (true, self.cx.now);
         self.cx.toast = None;
@@ -62,6 +72,12 @@ impl Workspace {
         self.touched();
         let key = Key::from(event);
         let bound = self.cx.keymap.action(key, self.scopes()).filter(|_| self.is_live(key));
+        if self.layers.last().is_some_and(|layer| layer.is_loading()) {
+            if !matches!(bound, Some(Action::Back | Action::Clear | Action::Suspend)) {
+                return self.typed_ahead.push(event);
+            }
+            self.typed_ahead.clear();
+        }
         self.quitting &= bound == Some(Action::Clear);
         match (bound, event.code, event.modifiers) {
             (Some(action), ..) => self.act(action),

@@ -36,6 +36,8 @@ pub struct Workspace {
     branch: header::Branch,
     /// Ctrl+C was the last key, so another quits.
     quitting: bool,
+    /// The keys that wait for a layer that is loading.
+    typed_ahead: Vec<crossterm::event::KeyEvent>,
 }
 
 impl Workspace {
@@ -50,6 +52,7 @@ impl Workspace {
             others: None,
             branch: header::Branch::default(),
             quitting: false,
+            typed_ahead: Vec::new(),
             cx,
         };
         workspace.configure(settings);
@@ -82,6 +85,7 @@ impl Workspace {
     }
 
     pub fn update(&mut self, update: Update) {
+        let layers = self.layers.len();
         match update {
             Update::Snapshot(snapshot) => self.snapshot(*snapshot),
             Update::Events(records) => records.iter().for_each(|record| self.record(record)),
@@ -95,6 +99,7 @@ impl Workspace {
             Update::Fault(fault) => self.fault = fault,
         }
         self.settle();
+        self.catch_up(layers);
     }
 
     fn snapshot(&mut self, Snapshot { state, live }: Snapshot) {
