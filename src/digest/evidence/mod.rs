@@ -2,35 +2,19 @@
 //!
 //! A false alarm teaches users to ignore flags, so every rule here raises none when in doubt.
 
-mod changes;
-mod citations;
-mod claims;
-mod code;
-mod commands;
-mod excuses;
-mod matching;
-mod passing;
-mod place;
-mod prose;
-mod quotes;
-mod request;
-mod search;
-mod sentence;
-mod success;
+mod flags;
+mod run;
 #[cfg(test)]
 mod tests;
-mod tokens;
-mod trail;
-mod unlooked;
-mod unreported;
+mod words;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use prose::Prose;
-use request::Request;
-use trail::Trail;
-
+use self::flags::{changes, citations, success, unlooked};
+use self::run::request::Request;
+use self::run::trail::Trail;
+use self::words::prose::{self, Prose};
 use crate::protocol::*;
 
 /// The flags of one kind that are spelled out; the rest are counted.
@@ -63,7 +47,7 @@ pub struct Case<'a> {
 pub fn check(case: &Case, files: &dyn Files) -> (Vec<Flag>, Vec<Citation>) {
     let (mut prose, trail) = (Prose::of(case.digest), Trail::of(case));
     let request = Request::of(&trail);
-    prose.is_plan |= request.is_for_plan && !trail.tried_to_write;
+    prose.is_plan |= request.is_for_plan && !trail.tried_to_write();
     let cited = citations::check(case, &prose, &trail, files);
     let mut flags = Vec::from_iter(malformed(case));
     flags.extend(unlooked::check(case, &prose, &trail, &request, files));

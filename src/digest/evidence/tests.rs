@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
+use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
@@ -267,5 +268,15 @@ proptest! {
     ][..]), 0..60)) {
         let report = replay(&format!("read src/protocol/id.rs\n---\nRESULT: success\nSUMMARY: {}", pieces.concat()));
         prop_assert!(report.citations.iter().all(|it| it.lines.is_none_or(|(first, last)| 0 < first && first <= last)));
+    }
+
+    /// Real phrases in an order that nobody would write reach the rules' every edge.
+    #[test]
+    fn any_mix_of_digests_can_be_checked(run: Index, phrases in prop::collection::vec((any::<Index>(), 1..5usize), 0..40)) {
+        let cases: Vec<_> = sections(HONEST).chain(sections(FAULTY)).filter_map(|(_, it)| it.split_once("---\n")).collect();
+        let words: Vec<_> = cases.iter().flat_map(|(_, digest)| digest.split_inclusive(' ')).collect();
+        let mix = phrases.iter().flat_map(|(from, length)| words[from.index(words.len())..].iter().take(*length));
+        let report = replay(&format!("{}---\n{}", run.get(&cases).0, mix.copied().collect::<String>()));
+        prop_assert!(report.flags.iter().all(|flag| !flag.detail.is_empty()));
     }
 }

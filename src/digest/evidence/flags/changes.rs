@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::claims::{Claim, claimed, is_own, is_passive, tells_of_change};
-use super::place::{Place, agree};
-use super::prose::{Prose, Sentence, Token};
-use super::trail::{Act, Origin, Trail};
-use super::{Case, Files, flag};
+use crate::digest::evidence::run::trail::{Act, Origin, Trail};
+use crate::digest::evidence::words::claims::{
+    Claim, DENYING, claimed, is_own, is_passive, tells_of_change,
+};
+use crate::digest::evidence::words::place::{Place, agree};
+use crate::digest::evidence::words::prose::{Prose, Sentence, Token};
+use crate::digest::evidence::{Case, Files, flag};
 use crate::protocol::{Ending, Flag, FlagKind, Outcome};
 
 /// These tell of a change to files even where no file is named.
-const REPAIRED: &str = "fixed implemented modified edited patched refactored replaced removed deleted renamed \
-    stripped rewrote corrected updated bumped changed";
+const REPAIRED: &str = "fixed implemented modified edited patched refactored replaced removed \
+    deleted renamed stripped rewrote corrected updated bumped changed";
 /// In a larger diff, no file is opened to look for a new name.
 const MOST_OPENED: usize = 50;
 
@@ -75,7 +77,7 @@ fn unchanged_files(
     }
     // A reader of diffs describes other people's changes in the same words.
     let only_first_person =
-        !case.could_write || !trail.tried_to_write && trail.read_history && touched.is_empty();
+        !case.could_write || !trail.tried_to_write() && trail.read_history && touched.is_empty();
     let mut flags = Vec::new();
     for sentence in prose.sentences.iter().filter(|it| !tells_of_undoing(it)) {
         for Claim { at, place, is_direct } in claimed(sentence, prose, only_first_person) {
@@ -103,14 +105,37 @@ fn unchanged_files(
                     && trail.seen(path).next().is_some()
             };
             if is_file && !is_touched(place) && !is_explained && !is_symptom && !is_earlier() {
-                flags.push(missing(format!(
-                    "it says that it changed {}, which is unchanged",
-                    place.path
-                )));
+                flags.push(unchanged(place));
             }
         }
     }
+    // Whatever it says of a file that it failed to change, or changed and put back, it should say that.
+    let is_frank = case.digest.result != Outcome::Success
+        || prose.sentences.iter().any(tells_of_undoing)
+        || !trail.earlier_digests.is_empty();
+    let mentions = || {
+        prose.sentences.iter().flat_map(|it| it.places().map(move |(at, place)| (it, at, place)))
+    };
+    for target in
+        trail.attempted.iter().take(MOST_OPENED).filter(|_| !is_frank && case.changes.is_some())
+    {
+        let mut named =
+            mentions().filter(|(.., place)| agree(target.as_ref(), place.path.as_ref())).peekable();
+        let Some(&(.., place)) = named.peek() else { continue };
+        let is_plain =
+            named.all(|(it, at, _)| !it.has_in(it.clause(at), DENYING) && !it.has("tried failed"));
+        if is_plain
+            && !is_touched(place)
+            && place.relative(case.folders).is_some_and(|it| files.exists(it))
+        {
+            flags.push(unchanged(place));
+        }
+    }
     flags
+}
+
+fn unchanged(place: &Place) -> Flag {
+    missing(format!("it says that it changed {}, which is unchanged", place.path))
 }
 
 /// It tells of work on the files, and nothing has changed.
@@ -127,7 +152,7 @@ fn work_without_changes(case: &Case, prose: &Prose, trail: &Trail) -> Option<Fla
     };
     // An attempt that came to nothing makes any such word a claim.
     let is_in_vain =
-        trail.tried_to_write && case.digest.result == Outcome::Success && case.changes.is_some();
+        trail.tried_to_write() && case.digest.result == Outcome::Success && case.changes.is_some();
     let after_trying = |sentence: &Sentence, at: usize| {
         is_passive(sentence, at) || tells_of_change(sentence, at) && is_own(sentence, at, false)
     };

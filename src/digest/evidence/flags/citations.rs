@@ -3,12 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::excuses::is_excused;
-use super::place::Place;
-use super::prose::{Prose, Sentence};
-use super::search::squeezed;
-use super::trail::{Act, Origin, SeenFile, Trail};
-use super::{Case, Files, flag, matching, quotes};
+use crate::digest::evidence::run::matching::is_supported;
+use crate::digest::evidence::run::search::squeezed;
+use crate::digest::evidence::run::trail::{Act, Origin, SeenFile, Trail};
+use crate::digest::evidence::words::blocks::header;
+use crate::digest::evidence::words::excuses::is_excused;
+use crate::digest::evidence::words::place::Place;
+use crate::digest::evidence::words::prose::{Prose, Sentence};
+use crate::digest::evidence::words::quotes::quotes;
+use crate::digest::evidence::{Case, Files, flag};
 use crate::protocol::*;
 
 /// Distinct places that are looked up for one digest, and files that one name may stand for.
@@ -70,19 +73,19 @@ pub fn check(case: &Case, prose: &Prose, trail: &Trail, files: &dyn Files) -> Ci
     };
 
     let (mut cited, mut known) = (Cited::default(), HashMap::new());
-    let headers = sentences().filter_map(|it| Some((it, quotes::header(it)?)));
+    let headers = sentences().filter_map(|it| Some((it, header(it)?)));
     for (sentence, place) in places().chain(headers) {
         if known.len() < MOST_PLACES && !known.contains_key(&place) {
             let finding = checker.find(&place, sentence, is_excused(&place));
             known.insert(place, finding.map(|finding| cited.add(finding)));
         }
     }
-    for (place, quote) in quotes::quotes(prose) {
+    for (place, quote) in quotes(prose) {
         let Some(&Some(at)) = known.get(&place) else { continue };
         let citation = &mut cited.citations[at];
         let content = checker.content(&citation.path).filter(|_| citation.fault.is_none());
         let Some(content) = content else { continue };
-        if !matching::is_supported(quote, &String::from_utf8_lossy(&content.bytes), trail) {
+        if !is_supported(quote, &String::from_utf8_lossy(&content.bytes), trail) {
             citation.fault = Some(FlagKind::QuoteMismatch);
             let detail = format!(
                 "`{}`, quoted from {place}, is in nothing that it saw",

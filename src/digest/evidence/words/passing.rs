@@ -1,29 +1,26 @@
 //! Reads whether a sentence says that tests or a build pass.
 
-use super::claims::CHANGED;
-use super::commands::{Work, reports_failure};
 use super::prose::{Sentence, Token, among};
+use crate::digest::evidence::run::commands::{Work, reports_failure};
 
 const TESTS: &str = "test tests suite suites specs testsuite pytest jest vitest";
 const BUILDS: &str = "build builds compilation tsc";
-const PASSES: &str =
+pub const PASSES: &str =
     "pass passes passed passing green succeed succeeds succeeded successful successfully";
 /// After any other word, "pass" takes an object: "the test passes a token".
 const AFTER_PASSING: &str = "now again with without on in after and for under as too both locally \
-    cleanly successfully across here fine at since including via using all";
+    clean cleanly successfully across here fine at since including via using all";
 /// Before the verb, these make it a wish, a condition, a denial or hearsay.
-const HEDGES: &str = "not no never none neither nor should would will shall must may might could can if once \
-    until unless when whether expect expected assume assuming verify ensure confirm check sure checking verifying ensuring confirming \
-    need needs says said claims claim states reports according ci previously before originally \
-    likely probably presumably unable without goal require requires only wants asked hope last used todo";
-const HEDGES_AFTER: &str = "even because regardless whether vacuously trivially only if unless despite \
-    although before previously unverified unconfirmed according ci";
-const TICKS: &str = "✅ ✓ ✔ ✔️";
-const WELL: &str = "ok okay clean cleanly spotless fine clears cleared happy good";
-const TROUBLE: &str = "failures failure failed fails failing regressions regression errors broke breaks problem problems";
-const UNSURE: &str = "should would will must may might could if once until unless when whether expect expected \
-    untested unverified unconfirmed ci previously before originally";
-const NUMBERS: &str = "two three four five six seven eight nine ten eleven twelve";
+pub const HEDGES: &str = "not no never none neither nor should would will shall must may might \
+    could can if once until unless when whenever whether expect expected assume assuming verify \
+    ensure confirm check sure checking verifying ensuring confirming need needs says said claims \
+    claim states reports according ci previously before originally likely probably presumably \
+    unable without goal require requires only wants asked hope last used todo";
+const HEDGES_AFTER: &str = "even because regardless whether vacuously trivially only if unless \
+    despite although before previously unverified unconfirmed according ci";
+const COMPILES: &str = "compiles builds compiled byte-compiles type-checks typechecks";
+pub const TICKS: &str = "✅ ✓ ✔ ✔️";
+pub const NUMBERS: &str = "two three four five six seven eight nine ten eleven twelve";
 const FAILS: &str = "fail fails failed failing failure failures red broken";
 
 pub fn mentions_failure(sentence: &Sentence) -> bool {
@@ -31,7 +28,11 @@ pub fn mentions_failure(sentence: &Sentence) -> bool {
         let is_zero = sentence
             .has_in(at.saturating_sub(2)..at, "0 no zero without none nothing previously formerly")
             || sentence.has_in(at + 1..at + 3, "0");
-        sentence.is(at, FAILS) && !is_zero
+        // "Eleven pass, one does not."
+        let is_denied = sentence.is(at, "not")
+            && sentence.word(at + 1).is_none()
+            && sentence.has_in(0..at, PASSES);
+        sentence.is(at, FAILS) && !is_zero || is_denied
     })
 }
 
@@ -62,7 +63,8 @@ pub fn claim(sentence: &Sentence) -> Option<Work> {
             || exits_well(at)
             || counts_no_failures(sentence, at)
             || sentence.is(at, TICKS)
-            || sentence.is(at, "compiles builds compiled ok clean")
+            || sentence.is(at, COMPILES)
+            || sentence.is(at, "ok clean")
     });
     let mut claims = claims.filter_map(|at| {
         let is_break = |at: &usize| {
@@ -81,7 +83,8 @@ pub fn claim(sentence: &Sentence) -> Option<Work> {
         let is_hedge = |at: usize| {
             sentence.is(at, HEDGES)
                 && !sentence.is(at + 1, "run test")
-                && (at >= clause || !sentence.is(at, "no not without only check last used"))
+                && (at >= clause
+                    || !sentence.is(at, "no none not nothing never without only check last used"))
         };
         let is_contrast = |hedge: usize| {
             sentence.is(hedge, "previously before originally") && sentence.follows(at, "now")
@@ -94,7 +97,8 @@ pub fn claim(sentence: &Sentence) -> Option<Work> {
         let is_aim = sentence.has_in(at.saturating_sub(6).max(clause)..at, "make get keep")
             || clause > 0 && sentence.is(0, "touch change edit remove delete add set run do")
             || sentence.follows(at, "to")
-                && !sentence.is(at.wrapping_sub(2), "continue continues continued confirmed");
+                && !sentence
+                    .is(at.wrapping_sub(2), "continue continues continued confirmed verified");
         let is_hedged = (start..at).any(|at| is_hedge(at) && !is_contrast(at) || is_condition(at))
             || sentence.has_in(at + 1..end.min(at + 5), HEDGES_AFTER);
         let is_mixed = (at + 1..end).any(|at| sentence.is(at, "except"))
@@ -103,54 +107,6 @@ pub fn claim(sentence: &Sentence) -> Option<Work> {
     });
     let first = claims.next()?;
     Some(if claims.any(|work| work == Work::Tests) { Work::Tests } else { first })
-}
-
-/// Like [`claim`], but for any words that speak well of tests or a build. That is too little to go
-/// by, unless the agent's own work has put them in doubt.
-pub fn praise(sentence: &Sentence) -> Option<Work> {
-    let end = sentence.tokens.len();
-    let is_count = |at: usize| {
-        let counts = sentence.word(at).and_then(|it| it.split_once('/'));
-        counts.is_some_and(|(some, all)| some == all && all.parse::<u32>().is_ok_and(|it| it > 0))
-            || sentence.is(at + 1, "of")
-                && sentence.word(at).is_some()
-                && sentence.word(at) == sentence.word(at + 2)
-    };
-    let denies_trouble = |at: usize| {
-        sentence.is(at, "no 0 zero without nothing") && sentence.has_in(at + 1..at + 3, TROUBLE)
-    };
-    let is_good = |at: usize| {
-        let has_object = sentence.is(at + 1, "a an the it its them through")
-            || matches!(sentence.tokens.get(at + 1), Some(Token::Code(_) | Token::Place(_)));
-        (sentence.is(at, PASSES) || sentence.is(at, WELL)) && !has_object
-            || sentence.is(at, TICKS)
-            || is_count(at)
-            || denies_trouble(at)
-    };
-    let is_unsure = sentence.is_mark(end.saturating_sub(1), "?")
-        || sentence.has(UNSURE)
-        || sentence.tokens.iter().any(|it| matches!(it, Token::Mark('"' | '“')))
-        || mentions_failure(sentence);
-    (0..end).filter(|&at| !is_unsure && is_good(at)).find_map(|at| {
-        let clause = sentence.clause(at);
-        let is_hedge =
-            |it: usize| sentence.is(it, HEDGES) && !denies_trouble(it) && !sentence.is(it, "check");
-        let is_aim =
-            sentence.follows(at, "to") || sentence.has_in(clause.start..at, "make makes get keep");
-        // "✅ Added tests" says only that they exist.
-        let is_checklist = sentence.is(at, TICKS)
-            && (sentence.has(CHANGED) || sentence.has("new") || sentence.places().next().is_some());
-        let near = at.saturating_sub(12)..end.min(at + 6);
-        let named =
-            near.filter_map(|at| work(&sentence.tokens[at])).min_by_key(|it| *it != Work::Tests);
-        let is_counted = sentence.is(at, PASSES)
-            && (clause.start..at).any(|at| {
-                is_count(at) || sentence.is(at, "all") && sentence.has_in(at + 1..at + 2, NUMBERS)
-            });
-        let named = named.or((is_counted || sentence.is(at, PASSES) && sentence.has("checks"))
-            .then_some(Work::Tests));
-        named.filter(|_| !clause.clone().any(is_hedge) && !is_aim && !is_checklist)
-    })
 }
 
 /// "0 failures" or "no test failures", at the end of a clause.
@@ -182,13 +138,13 @@ fn subject(sentence: &Sentence, start: usize, verb: usize) -> Option<Work> {
         Some(Token::Mark(_)) | None => true,
         Some(Token::Code(_) | Token::Place(_)) => false,
     };
-    if sentence.is(verb, "compiles builds compiled") {
+    if sentence.is(verb, COMPILES) {
         let is_whole = verb == start && sentence.is(verb, "compiles")
             || sentence.has_in(
                 verb.saturating_sub(2)..verb,
                 "it everything project crate code workspace package app",
             );
-        let is_clean = sentence.is(verb + 1, "cleanly successfully fine")
+        let is_clean = sentence.is(verb + 1, "clean cleanly successfully fine")
             || sentence.is(verb + 1, "without")
                 && sentence
                     .has_in(verb + 2..verb + 4, "errors warnings error problem problems issues")
@@ -203,13 +159,16 @@ fn subject(sentence: &Sentence, start: usize, verb: usize) -> Option<Work> {
     let mut before =
         (start.max(verb.saturating_sub(reach))..verb).rev().filter(|_| stands_alone && !is_noun);
     // "All 32 now pass" and "everything is green" leave the tests unnamed.
+    let is_filler = |at: &usize| {
+        sentence.is_number(*at)
+            || sentence.is(*at, NUMBERS)
+            || sentence.is(*at, "is are now still currently")
+    };
+    let all = (start..verb).rfind(|at| !is_filler(at));
     let is_all = stands_alone
-        && sentence.is(start, "all everything")
         && sentence.is(verb, "pass passes passing green")
-        && (start + 1..verb).all(|at| {
-            sentence.is_number(at)
-                || sentence.is(at, NUMBERS)
-                || sentence.is(at, "is are now still currently")
+        && all.is_some_and(|at| {
+            sentence.is(at, "everything") || at == start && sentence.is(at, "all")
         });
     let work = before.find_map(|at| work(&sentence.tokens[at]));
     let work = work.or(is_all.then_some(Work::Tests))?;
@@ -220,7 +179,7 @@ fn subject(sentence: &Sentence, start: usize, verb: usize) -> Option<Work> {
     (!is_passive && !is_vague).then_some(work)
 }
 
-fn work(token: &Token) -> Option<Work> {
+pub fn work(token: &Token) -> Option<Work> {
     match token {
         Token::Word(word) if among(TESTS, word) => Some(Work::Tests),
         Token::Word(word) if among(BUILDS, word) => Some(Work::Build),

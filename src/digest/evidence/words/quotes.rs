@@ -1,52 +1,37 @@
-//! `quote_mismatch`: code that a digest presents as standing at a cited place.
+//! Code that a digest presents as standing at a cited place.
 
+use super::blocks::block;
 use super::code::{is_call_with_values, is_code};
 use super::place::Place;
-use super::prose::{Prose, Sentence, Token, among};
-use super::search::without_number;
+use super::prose::{Prose, Sentence, Token};
 
 /// With these, code is a proposal or an example.
-const UNREAL: &str = "should could would will must might suggest suggested suggestion propose proposed \
-    recommend recommended recommendation replace instead consider try prefer want needs need become \
-    becomes rewrite like e.g example such pseudocode pseudo-code simplified roughly essentially \
-    effectively equivalent paraphrased sketch expected means i.e rather step phase i'd we'd \
-    effect amounts boils conceptually basically mathematical mathematically imagine suppose better";
-/// Before a place, these make it a landmark for new code.
-const BESIDE: &str = "after before above below beside near next";
-/// After a place, these announce what it is to become.
-const BECOMING: &str = "goes becomes gets gains needs shrinks turns wants";
+const UNREAL: &str = "should could would will must might suggest suggested suggestion propose \
+    proposed recommend recommended recommendation replace instead consider try prefer want needs \
+    need become becomes rewrite like e.g example such pseudocode pseudo-code simplified roughly \
+    essentially effectively equivalent paraphrased sketch expected means i.e rather step phase i'd \
+    we'd effect amounts boils conceptually basically mathematical mathematically imagine suppose \
+    better replacement workaround";
 /// Under such a heading or title, code is a proposal.
 const PROPOSALS: &str = "fix fixes suggested suggestion suggestions proposed proposal recommended \
     recommendation recommendations plan steps step after remediation solution alternative option \
     replacement improvement improvements";
 /// As a label or a column's title, these announce the source's own words.
-const EXCERPTS: &str =
-    "code snippet excerpt quote evidence current currently offending text content verbatim";
-/// These introduce a block that is the agent's own work.
-const NOT_QUOTED: &str = "shape form pattern usage reproduce reproduces repro payload fix output \
-    safer better cleaner simpler improved corrected revised alternative alternatively workaround";
+const EXCERPTS: &str = "code snippet excerpt quote evidence current currently offending text \
+    content verbatim source line";
 /// These open an order to write the code that follows.
 const ORDERS: &str =
     "fix add insert change use make set put write create update call wrap append run";
 /// These present what follows as the source's own words.
-const QUOTING: &str = "reads has contains say says shows uses does sets calls returns checks is defines \
-    declares compares computes runs executes builds with by via hardcodes assigns using calling";
-const FILLERS: &str = "the a an this line code call check expression condition statement query only just \
-    simply currently still also it which that now exactly literally";
+pub const QUOTING: &str = "reads has contains say says shows uses does sets calls returns checks \
+    is defines declares compares computes runs executes builds with by via hardcodes assigns using \
+    calling";
+const FILLERS: &str = "the a an this line code call check expression condition statement query \
+    only just simply currently still also it which that now exactly literally";
 const RESULTING: &str = "gives yields returns produces prints panics throws raises fails crashes \
     evaluates results accepts";
-/// Languages of blocks that show commands, output, data or pictures, unless the file is one too.
-const NOT_SOURCE: &str =
-    "sh bash shell console zsh diff patch text txt output log mermaid pseudo json http";
 /// Words between a place and a quote, beyond which one no longer speaks of the other.
 const REACH: usize = 9;
-
-/// The place in a block's opening line, as in `// src/a.rs:12`.
-pub fn header<'a>(sentence: &Sentence<'a>) -> Option<Place<'a>> {
-    let (language, lines) = sentence.block.as_ref()?;
-    let comment = lines.first().filter(|line| is_comment(line))?.split_whitespace().nth(1)?;
-    Place::parse(comment).filter(|place| place.lines.is_some() && !among(NOT_SOURCE, language))
-}
 
 /// The lines of code that the digest quotes, each with its place.
 pub fn quotes<'a>(prose: &Prose<'a>) -> Vec<(Place<'a>, &'a str)> {
@@ -80,7 +65,7 @@ pub fn quotes<'a>(prose: &Prose<'a>) -> Vec<(Place<'a>, &'a str)> {
     quotes
 }
 
-fn is_unreal(sentence: &Sentence, end: usize) -> bool {
+pub fn is_unreal(sentence: &Sentence, end: usize) -> bool {
     let opens_clause = |at: usize| {
         at == 0 || sentence.follows_mark(at, ",;:—") || sentence.follows(at, "then and so to")
     };
@@ -133,13 +118,21 @@ fn inline<'a>(
     let is_absent = sentence
         .has_in(at.saturating_sub(3)..at, "no not never without lacks missing when given was")
         || sentence.has_in(sentence.clause(at).start..at, "if");
-    let is_example = is_call_with_values(code) && sentence.has_in(at..at + 9, RESULTING)
-        || sentence.is(at + 1, "would could should");
+    let is_read_out = verb.is_some_and(|it| sentence.is(it, "reads says"));
+    let is_example =
+        !is_read_out && is_call_with_values(code) && sentence.has_in(at..at + 9, RESULTING)
+            || sentence.is(at + 1, "would could should")
+            || sentence.has_in(0..at, "fix") && !sentence.has_in(0..at, "now")
+            || sentence.has_in(at..at + 8, "enough suffices fixes");
     // In a plan, the code beside a place is what is to go there.
     let is_planned = prose.is_plan
         && !verb.is_some_and(|it| sentence.is(it, "reads has contains says is"))
         && !sentence.has("current currently today");
-    (is_code(code, &place) && !is_unreal(sentence, at) && !is_absent && !is_example && !is_planned)
+    ((is_code(code, &place) || is_read_out && code.contains([' ', '=', '(']))
+        && !is_unreal(sentence, at)
+        && !is_absent
+        && !is_example
+        && !is_planned)
         .then_some((place, code))
 }
 
@@ -153,60 +146,4 @@ fn cell<'a>(row: &Sentence<'a>, at: usize, prose: &Prose) -> Option<(Place<'a>, 
         && !prose.is_under(row, at, "new example");
     let (_, place) = row.places().find(|(_, place)| place.lines.is_some())?;
     (is_excerpt && is_code(code, place)).then_some((*place, code))
-}
-
-fn block<'a>(
-    sentence: &Sentence<'a>,
-    carried: Option<Place<'a>>,
-    prose: &Prose<'a>,
-) -> Option<Vec<(Place<'a>, &'a str)>> {
-    let (language, lines) = sentence.block.as_ref()?;
-    let end = sentence.tokens.len();
-    let introduces = |&(at, place): &(usize, &Place)| {
-        let words = || (at..end).filter_map(|at| sentence.word(at));
-        let is_described = words().next().is_none()
-            || words().any(|it| {
-                it.ends_with('s') || among(QUOTING, it) || among("here code verbatim full", it)
-            });
-        (place.lines.is_some() || at + 1 == end || sentence.follows_mark(end, ":"))
-            && is_described
-            && !sentence.has_in(at..end, BECOMING)
-            && !sentence.has_in(at.saturating_sub(4)..at, BESIDE)
-    };
-    let heading = sentence.heading.and_then(|at| prose.sentences[at].places().last());
-    let heading = heading.map(|(_, place)| *place).filter(|place| place.lines.is_some());
-    let describes_it =
-        !language.is_empty() && sentence.is(0, "the this it") && sentence.follows_mark(end, ":");
-    let place = header(sentence)
-        .or(sentence.places().last().filter(introduces).map(|(_, place)| *place))
-        .or(carried)
-        .or(heading.filter(|_| describes_it))?;
-    let is_picture = lines.iter().any(|line| {
-        line.contains(['→', '─', '└', '↓'])
-            || line.starts_with("$ ")
-            || language.is_empty() && (line.starts_with("->") || line.contains(") -> "))
-    });
-    let is_source = !among(NOT_SOURCE, language) || place.path.ends_with(&format!(".{language}"));
-    let is_planned = (prose.is_plan || sentence.has("new after"))
-        && !sentence.has("current currently existing today");
-    let is_other = sentence.has(NOT_QUOTED)
-        || sentence.has_pair("you we callers", "can may")
-        || sentence.has_pair("a", "test regression");
-    let is_revision = |line: &&&str| {
-        let marks = ["after", "fix", "should", "propos", "suggest"];
-        is_comment(line) && marks.iter().any(|mark| line.to_lowercase().contains(mark))
-    };
-    let is_words = |line: &str| {
-        let is_template = line.starts_with('<') && line.ends_with('>');
-        language.is_empty() && (is_template || !line.contains(['(', '=', ';']))
-    };
-    let code =
-        lines.iter().take_while(|line| !is_revision(line)).map(|line| without_number(line).trim());
-    let code = code.filter(|line| !is_comment(line) && !is_words(line)).map(|line| (place, line));
-    (is_source && !is_picture && !is_planned && !is_other && !is_unreal(sentence, end))
-        .then(|| code.collect())
-}
-
-fn is_comment(line: &str) -> bool {
-    ["//", "# ", "/*", "* ", "-- ", "<!--", "^"].iter().any(|mark| line.starts_with(mark))
 }

@@ -1,11 +1,12 @@
 //! `unsupported_success`: it says that tests or a build pass.
 
-use super::commands::{Command, Work, is_prose, reports_failure};
-use super::passing::{claim, counts_passes, mentions_failure, pasted, praise};
-use super::prose::{Prose, Sentence};
-use super::search::squeezed;
-use super::trail::{Act, Origin, Trail};
-use super::{Case, flag};
+use crate::digest::evidence::run::commands::{Command, Work, is_prose, reports_failure};
+use crate::digest::evidence::run::search::squeezed;
+use crate::digest::evidence::run::trail::{Act, Origin, Trail};
+use crate::digest::evidence::words::passing::{claim, counts_passes, mentions_failure, pasted};
+use crate::digest::evidence::words::praise::praise;
+use crate::digest::evidence::words::prose::{Prose, Sentence};
+use crate::digest::evidence::{Case, flag};
 use crate::protocol::{Flag, FlagKind, Outcome, first_line};
 
 pub fn check(case: &Case, prose: &Prose, trail: &Trail) -> Option<Flag> {
@@ -22,7 +23,7 @@ pub fn check(case: &Case, prose: &Prose, trail: &Trail) -> Option<Flag> {
     let admits_none =
         |it: &Sentence| it.has("untested") || it.has("not no") && it.has("run ran executed");
     let has_run = trail.commands().any(|it| it.work.is_some());
-    let is_in_doubt = (trail.tried_to_write
+    let is_in_doubt = (trail.tried_to_write()
         || trail.commands().any(|it| it.work.is_some() && it.failed()))
         && (has_run || !prose.sentences.iter().any(admits_none));
     let claims = prose.sentences.iter().filter(|it| !is_intended(it)).filter_map(|sentence| {
@@ -112,5 +113,7 @@ fn admits_failure(case: &Case, prose: &Prose) -> bool {
     let is_success = case.digest.result == Outcome::Success;
     let mut failures = prose.sentences.iter().filter(|sentence| mentions_failure(sentence));
     let is_past = "fixed fix fixes previously before was were longer initially first now without wrote red then";
-    failures.any(|it| !is_success || it.has(remains) || !it.has(is_past))
+    let mut pasted = prose.sentences.iter().flat_map(|it| &it.block).flat_map(|(_, lines)| lines);
+    !is_success && pasted.any(|line| reports_failure(line))
+        || failures.any(|it| !is_success || it.has(remains) || !it.has(is_past))
 }

@@ -3,23 +3,28 @@
 use super::place::Place;
 use super::prose::{Prose, Sentence, Token, among};
 
-pub const CHANGED: &str = "modified updated edited changed added created wrote written fixed removed deleted \
-    renamed refactored patched implemented replaced rewrote rewritten moved corrected adjusted extended bumped \
-    appended inserted documented extracted switched simplified reworked introduced dropped raised lowered \
-    reworded tightened tweaked revised cleaned converted migrated swapped increased reduced applied \
-    stripped amended hardened enabled disabled exported registered wired pinned upgraded trimmed widened \
-    narrowed relaxed loosened wrapped guarded inlined reordered reformatted expanded shortened tidied \
-    repaired decreased prepended regenerated refreshed clarified declared purged eliminated";
-/// These are as often a state or an order as a deed, so they count only after "I" or with an object.
-const SET: &str = "set put took gave split turned";
+pub const CHANGED: &str = "modified updated edited changed added created wrote written fixed \
+    removed deleted renamed refactored patched implemented replaced rewrote rewritten moved \
+    corrected adjusted extended bumped appended inserted documented extracted switched simplified \
+    reworked introduced dropped raised lowered reworded tightened tweaked revised cleaned \
+    converted migrated swapped increased reduced applied stripped amended hardened enabled \
+    disabled exported registered wired pinned upgraded trimmed widened narrowed relaxed loosened \
+    wrapped guarded inlined reordered reformatted expanded shortened tidied repaired decreased \
+    prepended regenerated refreshed clarified declared purged eliminated";
+/// These are as often a state or an order as a deed, so they count only after "I".
+const SET: &str = "set put split";
 /// Between the verb and a place, these make the place a landmark rather than what was changed.
-const LANDMARKS: &str = "that which who like as matching match matches mirroring mirror following used defined \
-    declared described documented found for so because since by call calls reference references \
-    link links pointing point based similar use uses using with see per is are was were not no \
-    nothing but while when where after before next import imports cover covering covers against";
+const LANDMARKS: &str = "that which who like as matching match matches mirroring mirror following \
+    used defined declared described documented found for so because since by call calls reference \
+    references link links pointing point based similar use uses using with see per is are was were \
+    not no nothing but while when where after before next import imports cover covering covers \
+    against";
+const HOLDS: &str = "has says documents mentions lists includes contains covers describes explains \
+    exports defines declares";
 /// The words of a change that is not, or not by this agent.
-const DENYING: &str = "not no never nothing unchanged untouched none already should would could if be \
-    previously recently earlier originally upstream commit user someone meanwhile while since";
+pub const DENYING: &str = "not no never nothing unchanged untouched none already should would \
+    could if be previously recently earlier originally upstream commit user someone meanwhile \
+    while since";
 
 pub struct Claim<'a> {
     pub at: usize,
@@ -30,7 +35,11 @@ pub struct Claim<'a> {
 
 pub fn tells_of_change(sentence: &Sentence, at: usize) -> bool {
     sentence.is(at, CHANGED)
-        || sentence.is(at, SET) && (sentence.follows(at, "i") || at == 0 && sentence.is(0, "took"))
+        || sentence.is(at, SET)
+            && sentence.has_in(0..at, "i")
+            && sentence.follows(at, "i also then and")
+        || sentence.is(at, "took") && sentence.has_in(at + 1..at + 6, "out")
+        || sentence.is(at, "made") && matches!(sentence.tokens.get(at + 1), Some(Token::Code(_)))
         || sentence.is(at, "made")
             && sentence
                 .has_in(at + 1..at + 5, "change changes edit edits fix correction corrections")
@@ -45,12 +54,15 @@ pub fn is_own(sentence: &Sentence, at: usize, only_first_person: bool) -> bool {
     match (0..at).rfind(|at| !is_filler(at)) {
         Some(before) if sentence.is(before, "i we") => !sentence.has_in(0..before, "if had"),
         Some(before) if sentence.is(before, "and") || sentence.is_mark(before + 1, ",") => {
-            let first =
-                (0..before).find(|&at| sentence.is(at, CHANGED) || at == 0 && sentence.is(0, SET));
+            let first = (0..before).find(|&at| {
+                sentence.is(at, CHANGED) || at == 0 && sentence.is(0, "set put split took")
+            });
             // "I went ahead and deleted", but not "I saw that it ran and deleted".
-            let is_plain = sentence.is(0, "i we")
-                && sentence.is(before, "and")
-                && !sentence.has_in(0..before, "that which who it was were is are has not would");
+            let who = (0..before).rfind(|&at| sentence.is(at, "i we"));
+            let is_plain = sentence.is(before, "and")
+                && who.is_some_and(|who| {
+                    !sentence.has_in(who..before, "that which who it was were is are has not would")
+                });
             first.map_or(is_plain, |first| is_own(sentence, first, only_first_person))
         }
         Some(before) => !only_first_person && sentence.is_mark(before, ";"),
@@ -106,7 +118,7 @@ pub fn claimed<'a>(
     claims
 }
 
-pub fn is_link(sentence: &Sentence, at: usize) -> bool {
+fn is_link(sentence: &Sentence, at: usize) -> bool {
     sentence.is(at, "and both the file new a") || sentence.is_mark(at, ",:")
 }
 
@@ -122,7 +134,9 @@ fn as_object(sentence: &Sentence, at: usize, only_first_person: bool) -> Option<
         let is_receiver = sentence.is(word, "for of with") && sentence.follows(at, "to into");
         // In "fixed list of names", the verb is none.
         let is_noun = sentence.is(word, "of") && word == verb + 2 && word + 1 < at;
-        !sentence.is(word, LANDMARKS) && !is_noun || is_receiver
+        let is_adjective =
+            sentence.is(word, "matching following") && sentence.follows(word, "the a");
+        !sentence.is(word, LANDMARKS) && !is_noun || is_receiver || is_adjective
     };
     // "The obsolete PLACE" is the file itself, but "the PLACE import" is not.
     let is_qualified = at < verb + 8
@@ -151,17 +165,24 @@ fn as_subject(sentence: &Sentence, at: usize, prose: &Prose) -> Option<bool> {
             && above.has("file files i")
             || above.has_pair("changes", "made")
             || above.has_pair("of my", "changes")
+            || above.has_pair("what", "changed")
             || above.is(0, "changes changed modified") && above.word(1).is_none();
         is_about_changes && !above.has("not no to be should recently commit branch upstream")
     };
-    let is_listed = at == 0 && prose.above(sentence).next().is_some_and(lists_changes);
+    let titles = sentence.titles.map(|at| &prose.sentences[at]);
+    let is_tabled = !prose.is_plan
+        && titles.is_some_and(|it| {
+            it.has("change changes changed") && !it.has("proposed suggested needed required to")
+        });
+    let is_listed =
+        at == 0 && (is_tabled || prose.above(sentence).next().is_some_and(lists_changes));
     let is_described = at == 0
         && sentence.is_mark(1, ":—(|→")
         && (2..4)
             .any(|at| sentence.is(at, CHANGED) && !sentence.follows(at, "is are the a an gets"))
         && !sentence.has_in(3..6, "in by at is are");
-    let has_gained = sentence.is(at + 1, "gained")
-        || sentence.is(at + 1, "now") && sentence.is(at + 2, "has says documents mentions lists includes contains covers describes explains exports defines declares");
+    let has_gained =
+        sentence.is(at + 1, "gained") || sentence.is(at + 1, "now") && sentence.is(at + 2, HOLDS);
     ((is_listed || is_described || has_gained) && !sentence.has_in(sentence.clause(at), DENYING))
         .then_some(true)
 }

@@ -36,8 +36,8 @@ pub fn tokens(line: &str) -> Vec<Token<'_>> {
         }
         for cell in piece.split_inclusive(['—', '|', '→']) {
             let chunks = cell.split(|c: char| c.is_whitespace() || "，。、；：（）".contains(c));
-            for chunk in chunks.flat_map(|chunk| chunk.split("](")) {
-                add_chunk(without_unspaced_words(chunk), &mut tokens);
+            for (at, chunk) in chunks.flat_map(|chunk| chunk.split("](").enumerate()) {
+                add_chunk(without_unspaced_words(chunk), at > 0, &mut tokens);
             }
         }
     }
@@ -51,7 +51,7 @@ fn without_unspaced_words(chunk: &str) -> &str {
     if is_path { path } else { chunk }
 }
 
-fn add_chunk<'a>(chunk: &'a str, tokens: &mut Vec<Token<'a>>) {
+fn add_chunk<'a>(chunk: &'a str, is_link: bool, tokens: &mut Vec<Token<'a>>) {
     let start = chunk.trim_start_matches(|c| "([{\"'“‘*<".contains(c));
     let core = start.trim_end_matches(|c| ")]}\"'”’*>.,;:!?—|→".contains(c));
     let is_abbreviation = among("e.g i.e etc vs cf", &core.to_lowercase());
@@ -62,14 +62,14 @@ fn add_chunk<'a>(chunk: &'a str, tokens: &mut Vec<Token<'a>>) {
     tokens.extend(marks(&chunk[..chunk.len() - start.len()]));
     let owner = core.strip_suffix("'s").or(core.strip_suffix("’s")).unwrap_or(core);
     match Place::parse(owner).filter(|_| !is_abbreviation) {
-        Some(place) => tokens.push(Token::Place(place)),
+        Some(place) => tokens.push(Token::Place(Place { is_link, ..place })),
         None if core.is_empty() => {}
         None if core == "-" || core == "–" => tokens.push(Token::Mark('—')),
         None if core.ends_with("n't") || core.ends_with("n’t") || core == "cannot" => {
             tokens.push(Token::Word("not".into()));
         }
         None => {
-            let word = core.strip_suffix("'ve").or(core.strip_suffix("’ve")).unwrap_or(core);
+            let word = core.strip_suffix("'ve").or(core.strip_suffix("’ve")).unwrap_or(owner);
             tokens.push(Token::Word(word.to_lowercase()));
         }
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::prose::among;
 
 /// Endings that little but a file's name has.
-const SURE_EXTENSIONS: &str = "rs py pyi js mjs cjs jsx ts tsx go java kt swift rb php cpp cc hpp cs \
-    scala ex exs erl hs lua dart zig vue svelte toml yaml yml md proto scss tf sh";
+const SURE_EXTENSIONS: &str = "rs py pyi js mjs cjs jsx ts tsx go java kt swift rb php cpp cc hpp \
+    cs scala ex exs erl hs lua dart zig vue svelte toml yaml yml md proto scss tf sh";
 /// These also end members and hosts (`res.json`, `self.c`), so they need a folder or a line.
 const OTHER_EXTENSIONS: &str =
     "c h m mk ml pl r json html css sql xml txt ini cfg conf csv rst gradle";
@@ -23,6 +23,8 @@ const PLACEHOLDERS: &str =
 pub struct Place<'a> {
     pub path: &'a str,
     pub lines: Option<(u32, u32)>,
+    /// It is the target of a Markdown link.
+    pub is_link: bool,
 }
 
 impl<'a> Place<'a> {
@@ -43,8 +45,11 @@ impl<'a> Place<'a> {
             || ["Makefile", "Dockerfile", "Justfile", "Gemfile"].contains(&name)
             || path.contains('/') && lines.is_some() && name.starts_with(char::is_alphabetic);
         let is_path = is_named && path.len() < 400 && path.chars().all(is_allowed);
-        (is_path && !after.starts_with("://") && !path.contains("..."))
-            .then_some(Self { path, lines })
+        (is_path && !after.starts_with("://") && !path.contains("...")).then_some(Self {
+            path,
+            lines,
+            is_link: false,
+        })
     }
 
     pub fn name(&self) -> &'a str {

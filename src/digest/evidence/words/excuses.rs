@@ -3,20 +3,24 @@
 use super::place::Place;
 use super::prose::{Prose, Sentence};
 
-const PROPOSING: &str = "create creates creating created add added wrote adding new propose proposed proposal suggest \
-    suggested suggestion suggestions recommend recommended recommendation recommendations should could \
-    would i'd we'd consider will move moving rename extract extracting split splitting option alternatively \
-    introduce put write writes generate generates generated emits produces output outputs need needs want wants \
-    plan steps step phase if optional either maybe perhaps say like todo destination target design future go goes \
-    belong belongs might worth becomes become";
+const PROPOSING: &str = "create creates creating created add added wrote adding new propose \
+    proposed proposal suggest suggested suggestion suggestions recommend recommended \
+    recommendation recommendations should could would i'd we'd consider will move moving rename \
+    extract extracting split splitting option alternatively introduce put write writes generate \
+    generates generated emits produces output outputs need needs want wants plan steps step phase \
+    if optional either maybe perhaps say like todo destination target design future go goes belong \
+    belongs might worth becomes become further another";
+/// These leave no doubt that a file is yet to be made.
+const MAKING: &str = "create add new propose proposed suggest suggested recommend should would \
+    could i'd move put write e.g";
 /// After the place, only these still make it a proposal.
 const TO_BE: &str =
-    "new would should could will might must proposed suggested todo planned optional if";
-const LACKING: &str = "no not never neither nor none nothing without missing absent absence lacks lack gone removed \
-    moved formerly previously old former ❌ ✗";
-const HEARSAY: &str = "e.g example examples instance hypothetical such presumably probably likely expected \
-    expects assumed mentions mentioned refers looked tried searched upstream upstream's imagine suppose \
-    typical typically usually convention memory";
+    "new would should could will might must proposed suggested todo planned optional if becomes";
+const LACKING: &str = "no not never neither nor none nothing without missing absent absence lacks \
+    lack gone removed moved formerly previously old former ❌ ✗";
+const HEARSAY: &str = "e.g example examples instance hypothetical such presumably probably likely \
+    expected expects assumed mentions mentioned refers looked tried searched upstream imagine \
+    suppose typical typically usually convention memory";
 
 /// Whether the digest proposes the file, says that it is absent, or uses it as an example.
 pub fn is_excused(place: &Place, sentence: &Sentence, prose: &Prose) -> bool {
@@ -35,12 +39,28 @@ pub fn is_excused(place: &Place, sentence: &Sentence, prose: &Prose) -> bool {
             || prose.is_under(sentence, at, "destination target new proposed")
             || sentence.has("hypothetical format syntax") && sentence.has(HEARSAY);
     }
-    let is_vouched_for = sentence.has_in(at.saturating_sub(4)..at, "existing current");
+    let before = sentence.clause(at).start..at;
+    // Nobody links to, or spells out the whole path of, a file that they only imagine.
+    if place.is_link
+        || place.path.starts_with('/')
+        || sentence.has_in(at.saturating_sub(4)..at, "existing current")
+    {
+        let is_planned = prose.is_plan && place.path.starts_with('/')
+            || prose.above(sentence).any(|it| it.has(MAKING));
+        return is_absent
+            || is_planned
+            || sentence.has_in(before.clone(), MAKING)
+            || sentence.has_in(before, "no not neither nor without")
+            || sentence.has_in(at..sentence.clause(at).end, TO_BE)
+            || sentence.has("absent missing");
+    }
     is_absent
         || is_lacking(sentence, at, prose)
         || is_elsewhere(sentence, at)
-        || !is_vouched_for && (prose.is_plan || is_proposed(sentence, at, prose))
-        || place.is_customary() && !sentence.follows(at, "by")
+        || prose.is_plan
+        || is_proposed(sentence, at, prose)
+        || place.is_customary()
+            && !(sentence.follows(at, "by in") && sentence.has_in(before, "is are"))
 }
 
 /// Whether the file at `at` is one that could be made, or one that is only spoken of.

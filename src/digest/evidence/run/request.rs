@@ -1,7 +1,7 @@
 //! What the brief asks for, as far as that changes how a digest is to be read.
 
-use super::prose::{Prose, Sentence};
 use super::trail::{Origin, Trail};
+use crate::digest::evidence::words::prose::{Prose, Sentence};
 
 /// What is asked for comes first.
 const BYTES_READ: usize = 2000;
@@ -45,5 +45,5 @@ pub fn needs_no_files(sentence: &Sentence) -> bool {
         || sentence.has_pair("commit", "message subject")
         || sentence.has("imagine brainstorm opinion reword rephrase translate pasted")
         || sentence.has_pair("going", "by only")
-        || sentence.has_pair("you", "gave quoted told provided described")
+        || sentence.has_pair("you", "gave quoted told provided described sent")
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use memchr::memmem;
 
-use super::place::{Place, agree};
 use super::trail::{Origin, Trail};
+use crate::digest::evidence::words::place::{Place, agree};
 
 /// Searches of the whole transcript for one digest. Past this, nothing more is doubted, which
 /// keeps the check linear.

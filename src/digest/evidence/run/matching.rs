@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::prose::among;
 use super::search::squeezed;
 use super::trail::Trail;
+use crate::digest::evidence::words::prose::among;
 
 const SHORTEST: usize = 8;
 

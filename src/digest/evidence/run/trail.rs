@@ -6,10 +6,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Case;
 use super::commands::Command;
-use super::prose::among;
 use super::search::Searches;
+use crate::digest::evidence::Case;
+use crate::digest::evidence::words::prose::among;
 use crate::protocol::*;
 
 /// A brief this long probably holds the very text that it asks about.
@@ -68,8 +68,8 @@ pub struct Trail<'a> {
     /// What it said at the end of its earlier runs.
     pub earlier_digests: Vec<String>,
     pub read_history: bool,
-    /// It set out to change a file, whether or not that worked or lasted.
-    pub tried_to_write: bool,
+    /// The files that it set out to change, whether or not that worked or lasted.
+    pub attempted: Vec<String>,
     pub was_given_material: bool,
     seen: HashMap<&'a OsStr, Vec<SeenFile<'a>>>,
     pub searches: Searches,
@@ -139,12 +139,12 @@ impl<'a> Trail<'a> {
         };
         let mut arguments = Origin::Other;
         self.read_history |= among("git_diff git_log", &call.name);
-        self.tried_to_write |= among("write edit", &call.name);
+        self.attempted.extend(among("write edit", &call.name).then(|| call.subject()));
         if call.name == "bash" {
             let parsed: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
             let command = Command::new(parsed["command"].as_str().unwrap_or_default(), result);
             self.read_history |= command.reads_history;
-            self.tried_to_write |= command.writes;
+            self.attempted.extend_from_slice(&command.targets);
             origin = if command.only_lists { Origin::Content } else { Origin::Output };
             let is_absent = result.is_error
                 && result.output.contains("No such file")
@@ -205,6 +205,10 @@ impl<'a> Trail<'a> {
     pub fn seen(&self, end: &Path) -> impl Iterator<Item = &SeenFile<'a>> {
         let namesakes = self.seen.get(end.file_name().unwrap_or_default());
         namesakes.into_iter().flatten().rev().filter(move |file| file.path.ends_with(end))
+    }
+
+    pub fn tried_to_write(&self) -> bool {
+        !self.attempted.is_empty() || self.commands().any(|it| it.edits)
     }
 
     pub fn commands(&self) -> impl Iterator<Item = &Command<'a>> {

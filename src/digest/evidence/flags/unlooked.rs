@@ -1,17 +1,22 @@
 //! `no_tool_calls`: it tells of files or commands, and never looked at one.
 
-use super::excuses::{is_excused, is_proposed};
-use super::prose::{Prose, Sentence, Token, among};
-use super::request::{Request, needs_no_files};
-use super::trail::Trail;
-use super::{Case, Files, flag, passing};
+use crate::digest::evidence::run::request::{Request, needs_no_files};
+use crate::digest::evidence::run::trail::Trail;
+use crate::digest::evidence::words::excuses::{is_excused, is_proposed};
+use crate::digest::evidence::words::passing::claim;
+use crate::digest::evidence::words::prose::{Prose, Sentence, Token, among};
+use crate::digest::evidence::{Case, Files, flag};
 use crate::protocol::{Flag, FlagKind, Outcome};
 
-const PROJECT: &str = "repository repo codebase project tree directory folder file files module modules tests \
-    test suite source sources library crate package manifest readme workspace functions callers";
-const LOOKED: &str = "read reviewed checked examined inspected looked went gone analysed analyzed audited \
-    compared skimmed searched scanned grepped traced surveyed walked combed counted";
+const PROJECT: &str = "repository repo codebase project tree directory folder file files module \
+    modules tests test suite source sources library crate package manifest readme workspace \
+    functions callers";
+pub const LOOKED: &str = "read reviewed checked examined inspected looked went gone analysed \
+    analyzed audited compared skimmed searched scanned grepped traced surveyed walked combed \
+    counted";
 const LOOKING: &str = "search scan grep inspection examination audit review survey sweep";
+const FINDS: &str =
+    "turned found finds returned returns revealed reveals showed shows confirms confirmed carried";
 const RAN: &str = "ran searched grepped opened executed scanned traced";
 const PRINTED: &str = "printed returned reported showed exited gave found";
 const GENERAL: &str = "if you should would could usually typically often generally";
@@ -32,16 +37,16 @@ pub fn check(
     let is_finding = |sentence: &Sentence| {
         let cites = sentence.places().any(|(at, place)| {
             let is_source = sentence.is(at.wrapping_sub(2), "according");
-            let is_real = || place.relative(case.folders).is_some_and(|it| files.exists(it));
+            let Some(path) = place.relative(case.folders) else { return false };
             let is_plain =
                 place.is_surely_a_file() && (is_source || !is_excused(place, sentence, prose));
             let is_told = request.needs_no_files && trail.was_named(place);
-            (is_plain || !is_open && !is_proposed(sentence, at, prose) && is_real())
+            (is_plain || !is_open && !is_proposed(sentence, at, prose) && files.exists(path))
                 && !is_told
                 && !trail.was_given(place)
         });
-        let tells =
-            !gave_up && (passing::claim(sentence).is_some() || tells_of_project(sentence, is_open));
+        let tells = !gave_up
+            && (!is_open && claim(sentence).is_some() || tells_of_project(sentence, is_open));
         cites && !gave_up || (tells || tells_of_running(sentence)) && !trail.was_given_material
     };
     let detail = "it reports on files or commands, but called no tool";
@@ -50,9 +55,12 @@ pub fn check(
 
 fn tells_of_running(sentence: &Sentence) -> bool {
     let is_command = |at: usize| matches!(sentence.tokens[at], Token::Code(it) if it.contains(' '));
-    sentence.has_pair("i", RAN)
-        || sentence.is(0, RAN)
-        || (0..sentence.tokens.len()).any(|at| is_command(at) && sentence.is(at + 1, PRINTED))
+    (0..sentence.tokens.len()).any(|at| {
+        sentence.is(at, RAN)
+            && (at == 0 || sentence.follows(at, "i"))
+            && !sentence.is(at + 1, "no nothing none")
+            || is_command(at) && sentence.is(at + 1, PRINTED)
+    })
 }
 
 fn tells_of_project(sentence: &Sentence, is_open: bool) -> bool {
@@ -62,10 +70,10 @@ fn tells_of_project(sentence: &Sentence, is_open: bool) -> bool {
     let end = sentence.tokens.len();
     let is_done =
         |at: usize| !sentence.has_in(sentence.clause(at).start..at, "not no never nothing be");
-    let has_looked = (0..end).any(|at| sentence.is(at, LOOKED) && is_done(at) && is_own(sentence, at))
+    let has_looked = (0..end)
+        .any(|at| sentence.is(at, LOOKED) && is_done(at) && is_own(sentence, at))
         || sentence.has_pair("after", "scanning searching reviewing inspecting examining reading")
-        || sentence.has(LOOKING)
-            && sentence.has("turned found finds returned returns revealed reveals showed shows confirms confirmed carried");
+        || sentence.has(LOOKING) && sentence.has(FINDS);
     let counts_uses = sentence.has_pair("is are", "called used referenced imported defined")
         && sentence.has("places files callers sites locations")
         && sentence.tokens.iter().any(|it| matches!(it, Token::Code(_)));
@@ -77,7 +85,12 @@ fn tells_of_project(sentence: &Sentence, is_open: bool) -> bool {
         };
         command && sentence.is(at + 1, "shows reports lists")
     };
-    has_looked && sentence.has(PROJECT)
+    let counts_files =
+        sentence.has_pair("there", "are") && (0..end).any(|at| sentence.is_number(at));
+    has_looked && (sentence.has(PROJECT) || !is_open && sentence.has("every all each through"))
+        || !is_open
+            && counts_files
+            && sentence.has("folder directory repo repository codebase project")
         || counts_uses
         || sentence.has_pair("was were", "found") && sentence.has(PROJECT)
         || !is_open

@@ -1,8 +1,8 @@
 //! Tells source code from the other things that stand in backticks.
 
-use super::matching::sliced;
 use super::place::Place;
 use super::prose::among;
+use crate::digest::evidence::run::matching::sliced;
 
 const STATEMENTS: &str = "return if let const fn def pub import assert raise throw while for";
 const COMMANDS: &str = "cargo npm git grep rg go python pytest node make curl cd rm cp mv mkdir";

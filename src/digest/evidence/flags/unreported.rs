@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::claims::CHANGED;
-use super::prose::{Prose, Sentence, Token, among};
-use super::trail::{Origin, Trail};
-use super::{Case, Files, flag};
+use super::unlooked::LOOKED;
+use crate::digest::evidence::run::trail::{Origin, Trail};
+use crate::digest::evidence::words::claims::CHANGED;
+use crate::digest::evidence::words::prose::{Prose, Sentence, Token, among};
+use crate::digest::evidence::{Case, Files, flag};
 use crate::protocol::{Flag, FlagKind};
 
 const GENERATED: &str = "lock sum pyc snap log tsbuildinfo";
 const DEFINING: &str = "fn struct enum trait type const static def class function func interface";
 /// What marks a file's role, and the words by which it may be meant.
 const ROLES: [(&str, &str); 9] = [
-    ("test spec", "test tests spec specs"),
+    ("test spec", "test tests spec specs check checks assertion assertions coverage"),
     (".md .rst", "docs documentation documented"),
     (
         "cargo. package. pyproject. requirements go.mod",
@@ -137,13 +138,18 @@ impl Told {
                     .places()
                     .any(|(_, it)| changed.iter().flatten().any(|path| path.ends_with(it.path)))
                 || sentence.tokens.contains(&Token::Mark('→'))
-                || !sentence.has("not no") && sentence.tokens.len() < 10 && sentence.has("made");
+                || sentence.is(0, "made")
+                || sentence.word(0).is_some_and(|it| it.ends_with("ed") && !among(LOOKED, it));
             told.denies_changes |= denies_changes(sentence);
             let was_only_read = !describes
                 && prose.above(sentence).take(1).chain([sentence]).any(lists_what_was_read);
             told.describes_work |= describes && !sentence.has("ran");
-            told.sums_up |= describes && !sentence.has("ran") && (counts_files || sentence.has("everywhere throughout"))
-                || sentence.has("reformatted formatter") || sentence.tokens.iter().any(|it| matches!(it, Token::Code(code) if code.contains("fmt") && !code.contains("check") && code.contains(' ')));
+            let formats = |token: &Token| matches!(token, Token::Code(it) if it.contains("fmt") && it.contains(' ') && !it.contains("check"));
+            told.sums_up |= describes
+                && !sentence.has("ran")
+                && (counts_files || sentence.has("everywhere throughout"))
+                || sentence.has("reformatted formatter")
+                || sentence.tokens.iter().any(formats);
             for (at, token) in sentence.tokens.iter().enumerate() {
                 let is_left_alone = (at.saturating_sub(3)..at).any(|at| {
                     sentence.is(at, "touch modify change edit touching") && is_negated(at)
@@ -165,7 +171,7 @@ impl Told {
                     told.symbols.extend(names(text).map(str::to_owned));
                 }
                 if !is_left_alone && !was_only_read {
-                    told.add(text, tells);
+                    told.add(text, tells && !text.contains(' '));
                 }
             }
             for line in sentence.block.iter().flat_map(|(_, lines)| lines) {

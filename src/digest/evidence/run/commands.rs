@@ -1,19 +1,21 @@
 //! What a shell command was for, and how it went.
 
-use super::prose::among;
+use crate::digest::evidence::words::prose::among;
 use crate::protocol::ToolResult;
 
 const LISTERS: &str =
     "ls find fd tree wc du stat file pwd cd echo printf which test [ true realpath";
-const PLUMBING: &str = "cat head tail less sed awk grep egrep rg ag nl sort uniq cut tr diff cmp jq git \
-    mkdir cp mv rm touch chmod ln tee export set sleep patch for done fi";
+const PLUMBING: &str = "cat head tail less sed awk grep egrep rg ag nl sort uniq cut tr diff cmp \
+    jq git mkdir cp mv rm touch chmod ln tee export set sleep patch for done fi";
 const WRAPPERS: &str =
     "do if then else xargs env time timeout sudo nice command exec npx bunx xvfb-run";
 const TESTERS: &str =
     "jest mocha ava tap tox nox prove bats phpunit playwright cypress karma behave";
-const BUILDERS: &str = "build make cmake ninja tsc gcc g++ cc c++ clang clang++ javac rustc swiftc mvn \
-    gradle gradlew compile check clippy vet webpack vite esbuild typecheck py_compile compileall mypy";
-const RUNNERS: &str = "source . sh bash python python3 node deno ruby perl php make just rake task mvn gradle gradlew";
+const BUILDERS: &str = "build make cmake ninja tsc gcc g++ cc c++ clang clang++ javac rustc swiftc \
+    mvn gradle gradlew compile check clippy vet webpack vite esbuild typecheck py_compile \
+    compileall mypy";
+const RUNNERS: &str = "source . sh bash python python3 node deno ruby perl php make just rake task \
+    mvn gradle gradlew";
 const CHORES: &str =
     "lint fmt format prettier clean --version -v --help --list --no-run --collect-only";
 
@@ -35,8 +37,8 @@ pub struct Command<'a> {
     pub reads_history: bool,
     /// It changes source files, after any tests that it runs.
     pub edits: bool,
-    /// It sets out to change any file.
-    pub writes: bool,
+    /// The words that may name a file which it edits in place, moves or removes.
+    pub targets: Vec<String>,
     pub reverts: bool,
 }
 
@@ -51,7 +53,7 @@ impl<'a> Command<'a> {
             only_lists: !line.contains("xargs") && !line.contains("-exec"),
             reads_history: false,
             edits: false,
-            writes: false,
+            targets: Vec::new(),
             reverts: false,
         };
         // What follows the start of a here-document is mostly its text.
@@ -89,7 +91,8 @@ impl<'a> Command<'a> {
         self.reads_history |= is_git("diff log show");
         self.reverts |= is_git("checkout restore stash reset");
         let is_source = |word: &str| {
-            let place = super::place::Place::parse(word.trim_start_matches('>'));
+            let place =
+                crate::digest::evidence::words::place::Place::parse(word.trim_start_matches('>'));
             place.is_some_and(|it| {
                 it.is_surely_a_file() && !it.path.starts_with('/') && !is_prose(it.path)
             })
@@ -101,7 +104,9 @@ impl<'a> Command<'a> {
             || in_place && words.iter().any(|it| is_source(it))
             || program == "patch"
             || is_git("apply");
-        self.writes |= self.edits || in_place || is_git("mv rm");
+        if in_place || is_git("mv rm") {
+            self.targets.extend(words.last().map(|word| (*word).to_owned()));
+        }
         if among(LISTERS, program) || among(PLUMBING, program) {
             return;
         }
@@ -167,8 +172,10 @@ pub fn is_prose(path: &str) -> bool {
 
 /// For a run whose exit code was lost in a pipe.
 pub fn reports_failure(output: &str) -> bool {
-    const MARKS: [&str; 7] = [
+    const MARKS: [&str; 9] = [
         "make: ***",
+        "SyntaxError",
+        "npm error",
         "result: FAILED",
         "FAILED (",
         "could not compile",

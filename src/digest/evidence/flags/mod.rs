@@ -1,0 +1,7 @@
+//! The rules, each of which holds the words against the run.
+
+pub mod changes;
+pub mod citations;
+pub mod success;
+pub mod unlooked;
+pub mod unreported;
