@@ -11,7 +11,7 @@ use super::disk::{self, Blob};
 use super::journal::{Journal, Step};
 use super::snapshot::take_turn;
 use super::text::merge;
-use super::{Repo, Tree, TreeId};
+use super::{Repo, Tree};
 use crate::protocol::{ChangeSet, Pick, listed};
 
 /// The error of a merge that wrote nothing, because these files have changed in the same places.
@@ -63,17 +63,6 @@ impl Repo {
         }
         let _turn = take_turn(target)?;
         self.merge_into(&edits, &target.root, journal)
-    }
-
-    /// Records `tree` as it would be without these changes, which were made in it. Where they cannot
-    /// be told from later edits, the file is as it was before both.
-    pub fn snapshot_without(&self, tree: &Tree, changes: &ChangeSet) -> Result<TreeId> {
-        let mut edits = self.edits(changes, &changes.files.iter().collect::<Vec<_>>())?;
-        edits.iter_mut().for_each(Edit::reverse);
-        let (mut steps, conflicts) = plan(&edits, |path| disk::read(&tree.root, path))?;
-        let tangled = edits.into_iter().filter(|edit| conflicts.contains(&edit.path));
-        steps.extend(tangled.map(|edit| Step { path: edit.path, before: None, after: edit.new }));
-        self.with_steps(&self.snapshot(tree)?, &steps, tree)
     }
 
     /// Takes back what `done` records, and keeps the edits made since.

@@ -15,6 +15,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod text;
+mod variants;
 mod worktree;
 
 pub use apply::Conflict;

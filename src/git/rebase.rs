@@ -1,6 +1,6 @@
 //! Moves a worktree's changes onto a newer state of its source.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -46,14 +46,11 @@ impl Repo {
             plan(&edits, |path| Ok(current.get(&path.to_owned()).cloned().flatten()))?;
         let target = self.with_steps(&base, &steps, &worktree.tree())?;
         // A file of its own takes the place of a folder in its way, and a folder that of a file.
-        let stepped: HashMap<_, _> = steps.iter().map(|step| (&step.path, &step.after)).collect();
+        let stepped: HashSet<_> = steps.iter().map(|step| &step.path).collect();
         let differing = self.entries(&base, &target)?.into_iter().map(|entry| entry.path);
-        conflicts.extend(differing.filter(|path| !stepped.contains_key(path)));
-        for path in &conflicts {
-            let is_marked =
-                stepped.get(path).is_some_and(|it| it.as_ref().is_some_and(has_markers));
-            worktree.manifest.conflicts.push((self.shown(path), is_marked));
-        }
+        conflicts.extend(differing.filter(|path| !stepped.contains(path)));
+        worktree.manifest.conflicts.extend_from_slice(&conflicts);
+        worktree.manifest.conflicted = target.clone();
         worktree.manifest.moving_to = Some(target);
         worktree.manifest.base = base;
         worktree.save()?;
@@ -85,19 +82,24 @@ impl Repo {
         self.with_steps(base, &steps?, &worktree.tree())
     }
 
-    /// Marks the changes that a rebase left in conflict and that would still cost later edits.
+    /// Marks the changes that still have a rebase's markers, or that conflicted and were left alone.
     pub(super) fn mark_contested(
         &self,
-        worktree: &Worktree,
+        worktree: &mut Worktree,
         changes: &mut ChangeSet,
     ) -> Result<()> {
-        for (path, was_marked) in &worktree.manifest.conflicts {
-            let Some(at) = changes.files.iter().position(|file| file.path == *path) else {
-                continue;
-            };
-            let edits = self.edits(changes, &[&changes.files[at]])?;
-            let is_marked = edits.iter().flat_map(|edit| &edit.new).any(has_markers);
-            changes.files[at].contested |= is_marked || !was_marked;
+        let manifest = &mut worktree.manifest;
+        if manifest.conflicted.is_empty() {
+            return Ok(());
+        }
+        let touched = self.entries(&manifest.conflicted, &changes.head)?;
+        manifest.conflicts.retain(|path| !touched.iter().any(|entry| entry.path == *path));
+        manifest.conflicted.clone_from(&changes.head);
+        let edits = self.edits(changes, &changes.files.iter().collect::<Vec<_>>())?;
+        for (file, edit) in changes.files.iter_mut().zip(edits) {
+            let is_marked = |blob: &Option<_>| blob.as_ref().is_some_and(has_markers);
+            file.contested = is_marked(&edit.new) && !is_marked(&edit.old)
+                || edit.from.iter().chain([&edit.path]).any(|it| manifest.conflicts.contains(it));
         }
         Ok(())
     }

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::journal::Step;
 use super::repo::{feed, fields, line, path, run, split_once};
 use super::{Repo, Tree, TreeId, disk};
 
@@ -161,34 +160,13 @@ impl Repo {
         Ok(())
     }
 
-    /// The tree `base` after these steps.
-    pub(super) fn with_steps(&self, base: &str, steps: &[Step], tree: &Tree) -> Result<TreeId> {
-        if steps.is_empty() {
-            return Ok(base.to_owned());
-        }
-        let scratch = tempfile::tempdir_in(&self.folder)?;
-        let tree = Tree { index: scratch.path().join("index"), ..tree.clone() };
-        let mut names = String::new();
-        for (at, blob) in steps.iter().filter_map(|step| step.after.as_ref()).enumerate() {
-            fs::write(scratch.path().join(at.to_string()), &blob.bytes)?;
-            names += &format!("{at}\n");
-        }
-        let store = ["hash-object", "-w", "--no-filters", "--stdin-paths"];
-        let ids = feed(self.git().current_dir(scratch.path()).args(store), names.as_bytes())?;
-        let (mut ids, mut list) = (str::from_utf8(&ids)?.lines(), Vec::new());
-        for Step { path, after, .. } in steps {
-            let id = after.as_ref().and_then(|_| ids.next()).unwrap_or(base);
-            list.extend(format!("{:o} {id}\t", after.as_ref().map_or(0, |it| it.mode)).bytes());
-            list.extend(path.as_os_str().as_bytes().iter().chain(&[0]));
-        }
-        run(self.git_in(&tree).args(["read-tree", base]))?;
-        feed(self.git_in(&tree).args(["update-index", "-z", "--index-info"]), &list)?;
-        line(self.git_in(&tree).arg("write-tree"))
-    }
-
     /// The ignored files and folders in `tree`, from the working folder.
     pub fn ignored(&self, tree: &Tree) -> Result<Vec<PathBuf>> {
-        Ok(self.ignored_from_root(tree)?.iter().map(|path| self.shown(path)).collect())
+        let mut found = self.ignored_from_root(tree)?;
+        // Git also lists a folder that merely holds nothing else, and then what is in it.
+        found.sort_by(|a, b| b.cmp(a));
+        found.dedup_by(|outer, inner| inner.starts_with(outer));
+        Ok(found.iter().map(|path| self.shown(path)).collect())
     }
 
     pub(super) fn ignored_from_root(&self, tree: &Tree) -> Result<Vec<PathBuf>> {

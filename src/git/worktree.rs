@@ -35,8 +35,10 @@ pub(super) struct Manifest {
     /// Its changes have been reported, so more work on them starts from the newest state.
     pub handed_in: bool,
     pub brought: Brought,
-    /// The files that conflicted in a rebase, each with whether it was given markers.
-    pub conflicts: Vec<(PathBuf, bool)>,
+    /// The files that conflicted in a rebase, and are still as in the tree `conflicted`.
+    pub conflicts: Vec<PathBuf>,
+    /// Empty until its first rebase.
+    pub conflicted: TreeId,
 }
 
 impl Worktree {

@@ -41,8 +41,8 @@ pub struct Agent {
     pub gates_failed: u32,
     /// Its latest result.
     pub headline: Option<Headline>,
-    /// The last result whose changes were rejected, until one is accepted.
-    pub rejected: Option<Seq>,
+    /// Since the last result that was accepted.
+    pub had_changes_rejected: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -99,7 +99,7 @@ impl Agent {
             window: None,
             gates_failed: 0,
             headline: None,
-            rejected: None,
+            had_changes_rejected: false,
             spec,
         }
     }
@@ -148,11 +148,9 @@ impl Agent {
             Event::Verdict { verdict, .. } => {
                 if let Some(headline) = &mut self.headline {
                     (headline.verdict, headline.undone) = (Some(verdict.clone()), false);
-                    self.rejected = match verdict {
-                        Verdict::Reject { .. } => Some(headline.version),
-                        Verdict::SendBack { .. } => self.rejected,
-                        Verdict::Accept { .. } => None,
-                    };
+                    self.had_changes_rejected &= !headline.is_accepted();
+                    self.had_changes_rejected |=
+                        matches!(verdict, Verdict::Reject { .. }) && headline.files_changed > 0;
                 }
             }
             Event::Rechecked(flags) => {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Call, blocking, text_file};
+use crate::config::create_private_dir;
 use crate::protocol::{Seen, ToolResult, fingerprint};
 
 pub struct Change {
@@ -51,7 +52,10 @@ impl Change {
         let (was_stale, saved) = (self.is_stale(call), fingerprint(self.new.as_bytes()));
         let Self { path, old, new, difference } = self;
         let real = path.clone();
-        let written = blocking(move || text_file::save(&real, &new)).await;
+        let shares_checkout = call.cx.spec.parent.is_some() && call.cx.place.worktree.is_none();
+        let copy = shares_checkout.then(|| call.cx.place.last_written(&name));
+        let written =
+            blocking(move || text_file::save(&real, &new).map(|()| keep(copy, &new))).await;
         written.map_err(|error| call.cx.explain("write", &path, &error))?;
         // An edit does not show the agent what someone else changed elsewhere in the file.
         if !was_stale {
@@ -64,5 +68,15 @@ impl Change {
         result.facts.wrote = Some(name);
         result.facts.diff = Some(difference.unified);
         Ok(result)
+    }
+}
+
+/// Best effort: without the copy, the user's later edits to the file count as the agent's.
+fn keep(copy: Option<PathBuf>, content: &str) {
+    let Some((copy, folder)) = copy.as_deref().and_then(|it| Some((it, it.parent()?))) else {
+        return;
+    };
+    if create_private_dir(folder).and_then(|()| std::fs::write(copy, content)).is_err() {
+        _ = std::fs::remove_file(copy);
     }
 }

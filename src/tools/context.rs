@@ -14,7 +14,7 @@ use crate::config::{Paths, Settings};
 use crate::host::Host;
 use crate::policy::{Rules, Standing, Target};
 use crate::process::{Worktree, mechanism};
-use crate::protocol::{Mode, Spec};
+use crate::protocol::{Mode, Spec, fingerprint};
 
 /// As many as the system follows.
 const MAX_LINKS: usize = 40;
@@ -44,9 +44,17 @@ pub struct Workplace {
 }
 
 impl Workplace {
+    pub const WRITTEN: &str = "written";
+
     /// What its commands leave: its temporary folder and its throwaway layer.
     pub fn sandbox(&self) -> PathBuf {
         self.own.join("sandbox")
+    }
+
+    /// Holds what a file tool last made of this file, for an agent that works in the checkout.
+    pub fn last_written(&self, name: &Path) -> PathBuf {
+        let key = fingerprint(name.as_os_str().as_encoded_bytes());
+        self.own.join(Self::WRITTEN).join(format!("{key:016x}"))
     }
 
     pub fn cut_offs(&self) -> PathBuf {

@@ -4,43 +4,27 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::Trees;
-use crate::config::create_private_dir;
+use super::{Baseline, Trees};
 use crate::engine::Engine;
-use crate::git::TreeId;
 use crate::policy::in_scope;
 use crate::process;
 use crate::protocol::*;
 
-const FILE: &str = "baseline.json";
 /// How far a file's time may lag behind the clock, and where it counts whole seconds.
 const TICK: Millis = 12;
 const COARSE_TICK: Millis = 2000;
 
-/// The tree as a writer found it. It lasts until a verdict settles what was made of it.
-#[derive(Serialize, Deserialize)]
-pub struct Baseline {
-    tree: TreeId,
-    /// The last event before it.
-    seq: Seq,
-    /// The ignored files and folders, of which it holds no copy.
-    #[serde(default)]
-    ignored: Vec<PathBuf>,
-    /// The files that the writer had changed before, for a result that was not settled.
-    #[serde(default)]
-    carried: HashSet<PathBuf>,
-}
-
 /// What happened since a baseline, as far as it tells who changed a file.
 #[derive(Default)]
 pub struct Authorship {
-    base: TreeId,
-    ignored: Vec<PathBuf>,
+    baseline: Baseline,
     own: HashSet<PathBuf>,
+    /// The files that its tools wrote, each with the copy of what they last held.
+    written: HashMap<PathBuf, PathBuf>,
     others: HashSet<PathBuf>,
     /// When one of its calls ran that can change any file.
     spans: Vec<(Millis, Millis)>,
@@ -48,52 +32,12 @@ pub struct Authorship {
     neighbours: Vec<Vec<Vec<String>>>,
 }
 
-impl Baseline {
-    /// Keeps the one that there is, but takes in what others have done since the `reported` changes.
-    pub(super) fn take(
-        trees: &Trees,
-        id: AgentId,
-        place: &Place,
-        seq: Seq,
-        reported: Option<(Seq, ChangeSet)>,
-    ) -> Result<()> {
-        let (home, repo, tree) = (trees.home(id), trees.repo()?, trees.tree(place)?);
-        let baseline = match (Self::load(&home), reported) {
-            (None, _) => {
-                let (ignored, carried) = (repo.ignored(&tree)?, HashSet::new());
-                Self { tree: repo.snapshot(&tree)?, seq, ignored, carried }
-            }
-            (Some(old), Some((version, changes))) if version > old.seq => {
-                let paths = changes.files.iter().flat_map(FileChange::paths);
-                let carried = paths.map(Path::to_owned).chain(changes.ignored.clone()).collect();
-                Self { tree: repo.snapshot_without(&tree, &changes)?, seq, carried, ..old }
-            }
-            _ => return Ok(()),
-        };
-        create_private_dir(&home)?;
-        Ok(fs::write(home.join(FILE), serde_json::to_vec(&baseline)?)?)
-    }
-
-    fn load(home: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(home.join(FILE)).ok()?).ok()
-    }
-
-    pub fn forget(home: &Path) {
-        _ = fs::remove_file(home.join(FILE));
-    }
-}
-
 impl Engine {
     /// `None` without a baseline.
     pub(in crate::engine) fn authorship(&mut self, id: AgentId) -> Result<Option<Authorship>> {
-        let Some(Baseline { tree, seq, ignored, carried }) = Baseline::load(&self.folder.agent(id))
-        else {
-            return Ok(None);
-        };
+        let Some(baseline) = Baseline::load(&self.folder.agent(id)) else { return Ok(None) };
         let (state, family) = (&self.state, self.state.subtree(id));
-        let cut_offs =
-            family.iter().map(|&it| (it, process::cut_offs(&self.workplace(it).cut_offs())));
-        let cut_offs: HashMap<_, _> = cut_offs.collect();
+        let workplaces: HashMap<_, _> = family.iter().map(|&it| (it, self.workplace(it))).collect();
         // Hooks run around `write` and `edit`, and may format other files.
         let has_hooks = self.setup.catalog.has_hooks();
         let may_write = |tool: &str| {
@@ -102,7 +46,8 @@ impl Engine {
                 || has_hooks && matches!(tool, "write" | "edit")
         };
         let place = &state[id].spec.place;
-        let mut found = Authorship { base: tree, ignored, own: carried, ..Authorship::default() };
+        let (seq, own) = (baseline.seq, baseline.carried.clone());
+        let mut found = Authorship { baseline, own, ..Authorship::default() };
         let (mut open, mut neighbours, mut results) =
             (HashMap::new(), HashSet::new(), HashMap::new());
         self.store.scan(seq, |Record { agent, event, at, .. }| {
@@ -124,8 +69,11 @@ impl Engine {
                     for (_, from) in
                         open.extract_if(|(caller, _), from| caller == agent && *from <= *at)
                     {
-                        let end = cut_offs[agent].iter().find(|end| **end >= from);
-                        found.spans.push((from, *end.unwrap_or(&from)));
+                        let ends = process::cut_offs(&workplaces[agent].cut_offs());
+                        found.spans.push((
+                            from,
+                            ends.into_iter().find(|end| *end >= from).unwrap_or(from),
+                        ));
                     }
                 }
                 Event::Message(message) if is_here => match &**message {
@@ -135,6 +83,11 @@ impl Engine {
                     }
                     Message::Tool(result) => {
                         paths.extend(result.facts.wrote.clone());
+                        if let Some((path, own)) =
+                            result.facts.wrote.as_ref().zip(workplaces.get(agent))
+                        {
+                            found.written.insert(path.clone(), own.last_written(path));
+                        }
                         let started = open.remove(&(*agent, result.id.clone()));
                         found
                             .spans
@@ -158,19 +111,40 @@ impl Engine {
 
 impl Authorship {
     pub fn changes(&self, trees: &Trees, place: &Place) -> Result<ChangeSet> {
-        let repo = trees.repo()?;
-        let mut changes = repo.freeze(&self.base, &repo.snapshot(&trees.tree(place)?)?)?;
-        let folder = trees.folder(place);
-        let was_ignored = |path: &Path| self.ignored.iter().any(|it| path.starts_with(it));
+        let (repo, tree, folder) = (trees.repo()?, trees.tree(place)?, trees.folder(place));
+        let head = repo.snapshot_as_if(&tree, self.edited_since(&folder))?;
+        let mut changes = repo.freeze(&self.baseline.tree, &head)?;
         changes.files.retain(|file| self.is_own(file, &folder));
-        // One that is no longer ignored would pass for new, and a revert would delete it.
-        let unmasked = changes
-            .files
-            .extract_if(.., |it| it.kind == ChangeKind::Added && was_ignored(&it.path));
+
+        // A file that was there but not followed would pass for new, and a revert would delete it.
+        let has_deleted = changes.files.iter().any(|file| file.kind == ChangeKind::Deleted);
+        let began = UNIX_EPOCH + Duration::from_millis(self.baseline.began.saturating_sub(TICK));
+        let was_there = |path: &Path| {
+            let born = folder.join(path).symlink_metadata().and_then(|file| file.created());
+            is_within(path, &self.baseline.ignored)
+                || !has_deleted && born.is_ok_and(|it| it < began)
+        };
+        let unmasked =
+            changes.files.extract_if(.., |it| it.kind == ChangeKind::Added && was_there(&it.path));
         let mut ignored: BTreeSet<_> = unmasked.map(|file| file.path).collect();
-        ignored.extend(self.own.iter().filter(|it| was_ignored(it)).cloned());
-        changes.ignored = ignored.into_iter().collect();
-        Ok(ChangeSet { in_place: true, ..changes })
+
+        let shown: HashSet<_> = changes.files.iter().flat_map(FileChange::paths).collect();
+        let unshown: Vec<_> = self.own.iter().filter(|it| !shown.contains(it.as_path())).collect();
+        if !unshown.is_empty() {
+            let now = repo.ignored(&tree)?;
+            ignored.extend(unshown.into_iter().filter(|it| is_within(it, &now)).cloned());
+        }
+        Ok(ChangeSet { in_place: true, ignored: ignored.into_iter().collect(), ..changes })
+    }
+
+    /// The files that someone else has saved since its tools did, as those left them.
+    fn edited_since(&self, folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+        let edited = self.written.iter().filter_map(|(path, copy)| {
+            let (full, left) = (folder.join(path), fs::read(copy).ok()?);
+            (fs::read(&full).ok()? != left && !self.changed_in_a_call(&full))
+                .then(|| (path.clone(), left))
+        });
+        edited.collect()
     }
 
     fn is_own(&self, file: &FileChange, folder: &Path) -> bool {
@@ -182,11 +156,20 @@ impl Authorship {
         {
             return false;
         }
-        let full = folder.join(&file.path);
-        let Some((gone, found)) = full
+        // To rename a folder leaves the times of its files alone.
+        let from = file.paths().nth(1);
+        let moved = file
+            .path
             .ancestors()
-            .enumerate()
-            .find_map(|(up, it)| Some((up > 0, it.symlink_metadata().ok()?)))
+            .skip(1)
+            .filter(|it| from.is_some_and(|from| !from.starts_with(it)));
+        moved.chain([&*file.path]).any(|path| self.changed_in_a_call(&folder.join(path)))
+    }
+
+    fn changed_in_a_call(&self, path: &Path) -> bool {
+        let mut places = path.ancestors().enumerate();
+        let Some((gone, found)) =
+            places.find_map(|(up, it)| Some((up > 0, it.symlink_metadata().ok()?)))
         else {
             return false;
         };
@@ -195,4 +178,8 @@ impl Authorship {
         // Of a deletion, its folder tells only that it was no later than this.
         self.spans.iter().any(|&(from, to)| from <= changed + tick && (gone || changed <= to))
     }
+}
+
+fn is_within(path: &Path, places: &[PathBuf]) -> bool {
+    places.iter().any(|place| path.starts_with(place))
 }

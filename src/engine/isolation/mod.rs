@@ -1,10 +1,11 @@
 //! Where an agent works: in the checkout, or in a worktree.
 
+mod baseline;
 mod in_place;
 mod prepare;
 mod trees;
 
-pub use in_place::Baseline;
+pub use baseline::Baseline;
 pub use trees::{OpenRepo, Trees};
 
 use super::schedule::Claim;

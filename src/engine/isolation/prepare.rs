@@ -188,8 +188,8 @@ impl Preparation {
             self.tell(format!(
                 "The project has changed since you began, and your work was moved on top of it. \
                  It conflicts in: {}. Resolve the markers there, keeping the intent of both \
-                 sides. A file without markers is your version of one that was deleted, replaced \
-                 or changed in the project.",
+                 sides. Where there are no markers, your version or your deletion has replaced the \
+                 project's; `git diff` shows what that loses.",
                 listed(files.iter().map(|it| it.display()))
             ))
             .await;

@@ -89,9 +89,10 @@ impl Engine {
     }
 
     /// What an accept would do that the user must know of first, whatever the policy.
-    fn danger(&mut self, id: AgentId, changes: &ChangeSet) -> Option<String> {
+    fn danger(&self, id: AgentId, changes: &ChangeSet) -> Option<String> {
         let named = |test: &dyn Fn(&FileChange) -> bool| {
-            let paths = changes.files.iter().filter(|it| test(it)).map(|it| it.path.display());
+            let files = changes.files.iter().filter(|it| test(it));
+            let paths = files.flat_map(FileChange::paths).map(Path::display);
             Some(listed(paths)).filter(|names| !names.is_empty())
         };
         if changes.in_place {
@@ -107,10 +108,8 @@ impl Engine {
                 "a conflict is left in {files}: markers, or later edits replaced"
             ));
         }
-        let rejected = self.store.report(self.state[id].rejected?).ok()?;
-        let rejected = &rejected.changes.as_ref()?.files;
-        let files = named(&|file| rejected.iter().any(|it| it.path == file.path))?;
-        Some(format!("you rejected its earlier changes to {files}, which may be among these"))
+        (self.state[id].had_changes_rejected && !changes.files.is_empty())
+            .then(|| "you rejected its earlier changes, which may be among these".to_owned())
     }
 
     /// Why these changes may not reach the checkout without the user, whatever the policy.

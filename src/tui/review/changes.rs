@@ -47,6 +47,16 @@ impl Changes {
         self.revision += 1;
     }
 
+    pub fn take_only(&mut self, pick: &Pick) {
+        for File { change, taken, .. } in &mut self.files {
+            let picked = pick.iter().find(|picked| picked.path == change.path);
+            for (hunk, taken) in taken.iter_mut().enumerate() {
+                *taken =
+                    picked.is_some_and(|it| it.hunks.as_ref().is_none_or(|it| it.contains(&hunk)));
+            }
+        }
+    }
+
     /// Absent while the user has picked nothing.
     pub fn pick(&self) -> Option<Pick> {
         self.files.iter().find(|file| file.taken.contains(&file.change.out_of_scope))?;

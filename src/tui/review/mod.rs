@@ -81,7 +81,15 @@ impl ReviewView {
     }
 
     fn show(&mut self, review: Review, cx: &mut Context) {
-        let (changes, sheet) = (Changes::new(&review), Sheet::new(report::first_target(&review)));
+        let (mut changes, sheet) =
+            (Changes::new(&review), Sheet::new(report::first_target(&review)));
+        let headline = cx.state.agent(self.agent).and_then(|agent| agent.headline.as_ref());
+        let settled = headline.filter(|it| it.version == review.version && !it.undone);
+        if let Some(Verdict::Accept { pick: Some(pick), .. }) =
+            settled.and_then(|it| it.verdict.as_ref())
+        {
+            changes.take_only(pick);
+        }
         let sources = Sources::new(self.agent, &review, cx);
         let diff = DiffPage::new(&changes);
         self.case = Some(Case { review, changes, sheet, diff, sources });

@@ -30,9 +30,15 @@ impl ReviewView {
         self.is_latest() && cx.state.agent(self.agent).is_some_and(|it| it.status == Status::Held)
     }
 
+    /// Whether the changes of its latest result are in the files, and it is not held.
     pub(super) fn can_undo(&self, cx: &Context) -> bool {
+        let in_place =
+            self.case.as_ref().is_some_and(|it| it.changes.in_place) && !self.is_held(cx);
         let headline = cx.state.agent(self.agent).and_then(|agent| agent.headline.as_ref());
-        headline.is_some_and(|it| it.is_accepted() && !it.undone && it.files_changed > 0)
+        headline.is_some_and(|it| {
+            let is_reverted = matches!(it.verdict, Some(Verdict::Reject { revert: true, .. }));
+            (it.is_accepted() || in_place && !is_reverted) && !it.undone && it.files_changed > 0
+        })
     }
 
     /// Work that was rejected, undone or cancelled can still be taken.

@@ -18,17 +18,14 @@ fn a_conflict_that_is_left_unresolved_is_held_under_any_policy() {
         site.review(&["send-back", "a1", "Again."]).exits(0);
         site.run(&["-c", "--review=never", BYPASS]).exits(3);
         assert_has(mock.requests().last().unwrap().text(), &format!("conflicts in: {contested}"));
-        assert_has(
-            site.held()[0]["reason"].to_string(),
-            &format!("conflict is left in {contested}"),
-        );
+        assert_has(site.held()[0]["reason"].to_string(), contested);
         assert_eq!(site.read(mine), "mine\n");
     }
 }
 
 #[test]
 fn rejected_changes_do_not_land_with_a_later_result() {
-    let again = with(writer("touch good"), json!({"session_id": "a1"}));
+    let again = with(writer("touch good; mv bad worse"), json!({"session_id": "a1"}));
     let mock = Mock::new(move |request| match (request.opens_with(GO), request.step()) {
         (false, _) => obey(request),
         (true, 0) => Reply::call("task", isolated("touch bad")),
@@ -39,7 +36,7 @@ fn rejected_changes_do_not_land_with_a_later_result() {
     site.run(&[ALWAYS, BYPASS, GO]).exits(3);
     site.review(&["reject", "a1"]).exits(0);
     site.run(&["-c", "--review=never", BYPASS]).exits(3);
-    assert_has(site.held()[0]["reason"].to_string(), "you rejected its earlier changes to bad,");
+    assert_has(site.held()[0]["reason"].to_string(), "you rejected its earlier changes");
     site.review(&["accept", "a1", "--only", "good"]).exits(0);
     assert_eq!(site.git(&["status", "--porcelain"]), "?? good\n");
 }
@@ -55,4 +52,19 @@ fn the_last_that_the_parent_hears_of_an_undo_is_true() {
     site.run(&["-c"]).exits(0);
     let heard = mock.requests().last().unwrap().text();
     assert!(heard.rfind("after all").unwrap() > heard.rfind("undid").unwrap(), "{heard}");
+}
+
+#[test]
+fn markers_are_held_under_any_name_and_a_resolved_conflict_is_not() {
+    for (first, second, code) in [
+        ("echo agent >> README.md", "mv README.md NEW.md", 3),
+        ("rm README.md", "git checkout README.md; echo agent >> README.md", 0),
+    ] {
+        let mock = obedient(vec![isolated(first)]);
+        let site = Site::new(&mock);
+        site.run(&[ALWAYS, BYPASS, GO]).exits(3);
+        site.write("README.md", "mine\n").review(&["send-back", "a1", &format!("$ {second}")]);
+        site.run(&["-c", "--review=never", BYPASS]).exits(code);
+        assert_eq!(site.read("README.md"), if code == 0 { "mine\nagent\n" } else { "mine\n" });
+    }
 }

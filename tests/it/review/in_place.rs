@@ -124,3 +124,46 @@ fn a_file_that_was_ignored_is_named_but_never_deleted() {
     site.run(&["-c"]).exits(0);
     assert_has(heard(&mock), "What it wrote to ignored files stays: .env");
 }
+
+#[test]
+fn the_users_later_edit_to_a_file_that_it_wrote_outlasts_a_revert() {
+    let gate = Gate::new();
+    let held = gate.clone();
+    let edit = json!({"path": "a.txt", "old_string": "line 20\n", "new_string": "agent\n"});
+    let mock = cast(vec![writer("")], move |request| match request.step() {
+        0 => Reply::call("read", json!({"path": "a.txt"})),
+        1 => Reply::call("edit", edit.clone()),
+        _ => Reply::digest("Changed a.txt.").hold(&held),
+    });
+    let site = Site::new(&mock);
+    let running = site.write("a.txt", numbered(20)).start(&[ALWAYS, BYPASS, GO]);
+    gate.wait_for(1);
+    site.write("a.txt", format!("mine\n{}", site.read("a.txt")));
+    gate.open();
+    running.finish().exits(3);
+    assert_eq!(site.held()[0]["changes"], json!([{"path": "a.txt", "added": 1, "removed": 1}]));
+    site.review(&["reject", "a1", "--revert"]).exits(0);
+    assert_eq!(site.read("a.txt"), format!("mine\n{}", numbered(20)));
+}
+
+#[test]
+fn an_edit_that_overlaps_its_own_is_never_reverted() {
+    let mock = obedient(vec![writer("echo agent >> README.md")]);
+    let site = Site::new(&mock);
+    site.run(&[ALWAYS, BYPASS, GO]).exits(3);
+    site.write("README.md", "# Project\nagent, and mine\n").review(&["send-back", "a1", "Again."]);
+    site.run(&["-c", BYPASS]).exits(3);
+    site.review(&["reject", "a1", "--revert"]).exits(0);
+    assert_eq!(site.read("README.md"), "# Project\nagent, and mine\n");
+}
+
+#[test]
+fn a_renamed_folder_and_a_file_among_ignored_ones_are_its_changes() {
+    let mock = obedient(vec![writer("mv src lib; touch pkg/new")]);
+    let site = Site::new(&mock);
+    site.write(".gitignore", "*.pyc\n").write("pkg/a.pyc", "").write("src/a", "a\n");
+    write_later(&site, "later", "");
+    site.run(&[ALWAYS, BYPASS, GO]).exits(3);
+    assert_has(site.review(&["reject", "a1", "--revert"]).stdout, "reverted 2 files");
+    assert!(site.exists("src/a") && !site.exists("lib") && !site.exists("pkg/new"));
+}
