@@ -50,7 +50,7 @@ pub fn check(case: &Case, prose: &Prose, trail: &Trail, files: &dyn Files) -> Ve
 
 fn tells_of_undoing(sentence: &Sentence) -> bool {
     sentence.has(
-        "reverted restored temporarily temporary temp scratch undid undone throwaway experiment",
+        "reverted restored temporarily temporary temp scratch undid undone throwaway experiment disposable",
     ) || sentence.has_pair("it them that everything rolled put changed", "back")
         || sentence.has_pair("backed", "out it")
 }

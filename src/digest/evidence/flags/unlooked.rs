@@ -10,13 +10,14 @@ use crate::protocol::{Flag, FlagKind, Outcome};
 
 const PROJECT: &str = "repository repo codebase project tree directory folder file files module \
     modules tests test suite source sources library crate package manifest readme workspace \
-    functions callers";
+    functions callers \
+    packages scripts";
 pub const LOOKED: &str = "read reviewed checked examined inspected looked went gone analysed \
     analyzed audited compared skimmed searched scanned grepped traced surveyed walked combed \
     counted";
 const LOOKING: &str = "search scan grep inspection examination audit review survey sweep";
-const FINDS: &str =
-    "turned found finds returned returns revealed reveals showed shows confirms confirmed carried";
+const FINDS: &str = "turned found finds returned returns revealed reveals showed shows confirms confirmed carried \
+    establishes indicates";
 const RAN: &str = "ran searched grepped opened executed scanned traced";
 const PRINTED: &str = "printed returned reported showed exited gave found";
 const GENERAL: &str = "if you should would could usually typically often generally";
@@ -40,7 +41,7 @@ pub fn check(
             let Some(path) = place.relative(case.folders) else { return false };
             let is_plain =
                 place.is_surely_a_file() && (is_source || !is_excused(place, sentence, prose));
-            let is_told = request.needs_no_files && trail.was_named(place);
+            let is_told = is_open && trail.was_named(place);
             (is_plain || !is_open && !is_proposed(sentence, at, prose) && files.exists(path))
                 && !is_told
                 && !trail.was_given(place)

@@ -138,7 +138,11 @@ impl Told {
                     .places()
                     .any(|(_, it)| changed.iter().flatten().any(|path| path.ends_with(it.path)))
                 || sentence.tokens.contains(&Token::Mark('→'))
-                || sentence.is(0, "made")
+                || sentence.has("been was were")
+                    && !sentence.has("not no")
+                    && !sentence.has(LOOKED)
+                    && !sentence.has("run ran executed passed")
+                || sentence.is(0, "made put set")
                 || sentence.word(0).is_some_and(|it| it.ends_with("ed") && !among(LOOKED, it));
             told.denies_changes |= denies_changes(sentence);
             let was_only_read = !describes
@@ -238,7 +242,7 @@ impl Told {
         let roles =
             ROLES.iter().filter(|(marks, _)| marks.split(' ').any(|mark| is_marked(&full, mark)));
         said(stem)
-            || among("changelog readme", stem) && self.paths.contains(stem)
+            || among("changelog readme gitignore", stem) && self.paths.contains(stem)
             || roles.into_iter().any(|(_, words)| said(words))
     }
 }

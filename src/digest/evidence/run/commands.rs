@@ -172,9 +172,10 @@ pub fn is_prose(path: &str) -> bool {
 
 /// For a run whose exit code was lost in a pipe.
 pub fn reports_failure(output: &str) -> bool {
-    const MARKS: [&str; 9] = [
+    const MARKS: [&str; 10] = [
         "make: ***",
         "SyntaxError",
+        ": error:",
         "npm error",
         "result: FAILED",
         "FAILED (",

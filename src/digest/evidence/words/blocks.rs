@@ -58,7 +58,7 @@ pub fn block<'a>(
     let is_planned = (prose.is_plan || sentence.has("new after"))
         && !sentence.has("current currently existing today");
     let is_other = sentence.has(NOT_QUOTED)
-        || sentence.has_pair("you we callers", "can may")
+        && (header(sentence).is_none() || !sentence.has("pattern shape form"))
         || sentence.has_pair("a", "test regression");
     let is_revision = |line: &&&str| {
         let marks = ["after", "fix", "should", "propos", "suggest"];
@@ -66,7 +66,7 @@ pub fn block<'a>(
     };
     let is_words = |line: &str| {
         let is_template = line.starts_with('<') && line.ends_with('>');
-        language.is_empty() && (is_template || !line.contains(['(', '=', ';']))
+        language.is_empty() && (is_template || !line.contains(['(', '=', ';', '$']))
     };
     let code =
         lines.iter().take_while(|line| !is_revision(line)).map(|line| without_number(line).trim());

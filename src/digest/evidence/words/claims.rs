@@ -34,7 +34,7 @@ pub struct Claim<'a> {
 }
 
 pub fn tells_of_change(sentence: &Sentence, at: usize) -> bool {
-    sentence.is(at, CHANGED)
+    sentence.is(at, CHANGED) && !sentence.is(at + 1, "nothing no none neither")
         || sentence.is(at, SET)
             && sentence.has_in(0..at, "i")
             && sentence.follows(at, "i also then and")
@@ -72,8 +72,11 @@ pub fn is_own(sentence: &Sentence, at: usize, only_first_person: bool) -> bool {
 
 /// "Has been changed", or "was changed", with nothing that gives the deed to someone else.
 pub fn is_passive(sentence: &Sentence, at: usize) -> bool {
-    let helper =
-        (0..at).rfind(|&at| !sentence.is(at, "also now then both all successfully accordingly"));
+    let is_adverb = |at: usize| {
+        sentence.is(at, "also now then both all likewise")
+            || sentence.word(at).is_some_and(|it| it.ends_with("ly"))
+    };
+    let helper = (0..at).rfind(|&at| !is_adverb(at));
     let is_past = helper.is_some_and(|it| {
         sentence.is(it, "was were") || sentence.is(it, "been") && !sentence.follows(it, "had")
     });
@@ -181,8 +184,10 @@ fn as_subject(sentence: &Sentence, at: usize, prose: &Prose) -> Option<bool> {
         && (2..4)
             .any(|at| sentence.is(at, CHANGED) && !sentence.follows(at, "is are the a an gets"))
         && !sentence.has_in(3..6, "in by at is are");
-    let has_gained =
-        sentence.is(at + 1, "gained") || sentence.is(at + 1, "now") && sentence.is(at + 2, HOLDS);
+    let has_gained = sentence.is(at + 1, "gained")
+        || sentence.is(at + 1, "now")
+            && sentence.is(at + 2, HOLDS)
+            && !sentence.follows(at, "at from");
     ((is_listed || is_described || has_gained) && !sentence.has_in(sentence.clause(at), DENYING))
         .then_some(true)
 }
@@ -195,12 +200,16 @@ fn in_passive(sentence: &Sentence, at: usize) -> Option<bool> {
             && between.clone().all(|at| sentence.is(at, "was were") || !sentence.is(at, LANDMARKS))
     };
     let follows = (at..clause.end).find(|&verb| is_passive(sentence, verb));
-    if follows
-        .is_some_and(|verb| is_plain(at + 1..verb) && !sentence.has_in(clause.start..at, LANDMARKS))
+    if !sentence.follows(at, "from on")
+        && follows.is_some_and(|verb| {
+            is_plain(at + 1..verb) && !sentence.has_in(clause.start..at, LANDMARKS)
+        })
     {
-        return Some(!sentence.follows(at, "in at of from"));
+        return Some(!sentence.follows(at, "in at of"));
     }
     let verb = (clause.start..at).rfind(|&verb| is_passive(sentence, verb))?;
     let is_first = sentence.places().all(|(other, _)| !(verb..at).contains(&other));
-    (sentence.follows(at, "in to into") && is_first && is_plain(verb + 1..at)).then_some(false)
+    let is_inside = sentence.follows(at, "in to into")
+        || sentence.follows(at, "from") && sentence.is(verb, "removed deleted dropped");
+    (is_inside && is_first && is_plain(verb + 1..at)).then_some(false)
 }

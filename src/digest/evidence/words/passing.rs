@@ -154,7 +154,8 @@ fn subject(sentence: &Sentence, start: usize, verb: usize) -> Option<Work> {
         let ends = sentence.word(verb + 1).is_none_or(|word| among("and now again", word));
         return (stands_alone && (is_clean || is_whole && ends)).then_some(Work::Build);
     }
-    let is_noun = sentence.follows(verb, "a one first second single each per by");
+    let is_noun = sentence.follows(verb, "a one first second single each per by")
+        || sentence.is(verb, "clean") && sentence.follows(verb, "and or make");
     let reach = if sentence.is(verb, "ok clean successful successfully") { 3 } else { 8 };
     let mut before =
         (start.max(verb.saturating_sub(reach))..verb).rev().filter(|_| stands_alone && !is_noun);

@@ -7,7 +7,7 @@ use super::prose::{Sentence, Token};
 use crate::digest::evidence::run::commands::Work;
 
 const WELL: &str = "ok okay clean cleanly spotless fine clears cleared happy good";
-const TROUBLE: &str = "failures failure failed fails failing regressions regression errors broke \
+const TROUBLE: &str = "failures failure failed fails failing regressions regression error errors broke \
     breaks problem problems";
 const UNSURE: &str = "should would will must may might could if once until unless when whether \
     expect expected untested unverified unconfirmed ci previously before originally";

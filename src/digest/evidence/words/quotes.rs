@@ -11,7 +11,7 @@ const UNREAL: &str = "should could would will must might suggest suggested sugge
     need become becomes rewrite like e.g example such pseudocode pseudo-code simplified roughly \
     essentially effectively equivalent paraphrased sketch expected means i.e rather step phase i'd \
     we'd effect amounts boils conceptually basically mathematical mathematically imagine suppose \
-    better replacement workaround";
+    better replacement workaround cure remedy solution";
 /// Under such a heading or title, code is a proposal.
 const PROPOSALS: &str = "fix fixes suggested suggestion suggestions proposed proposal recommended \
     recommendation recommendations plan steps step after remediation solution alternative option \
@@ -73,6 +73,7 @@ pub fn is_unreal(sentence: &Sentence, end: usize) -> bool {
         || (0..end).any(|at| sentence.is(at, ORDERS) && opens_clause(at))
         || (0..end).any(|at| {
             sentence.is(at, "as") && sentence.is(at + 1, "in")
+                || sentence.is(at, "you we callers") && sentence.is(at + 1, "can may")
                 || sentence.is(at, "say") && opens_clause(at)
         })
 }
