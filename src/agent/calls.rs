@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use tokio::task::coop::unconstrained;
 
 use super::Run;
 use crate::protocol::{Event, Message, Stop, ToolCall, ToolResult};
@@ -57,6 +58,8 @@ async fn answer(
     let result = match refusal {
         Some(refusal) => ToolResult::error(refusal),
         None if begun && order != Order::Waits => ToolResult::error(OUTCOME_UNKNOWN),
+        // The runtime wakes what it has put off in reverse, which would number subagents backwards.
+        None if order == Order::Waits => unconstrained(tools::dispatch(cx, call, begun)).await,
         None => tools::dispatch(cx, call, begun).await,
     };
     (order, ToolResult { id: call.id.clone(), ..result })

@@ -67,9 +67,10 @@ impl Tour {
                 .filter(|it| audit.status == Status::Held && !it.flags.is_empty())
             {
                 Some(_) => Some(format!(
-                    "Send back: {0} cites a file that it never read. Open it with `/review {0}`, \
-                     press `s`, and tell it to `read the file`.",
-                    audit.id
+                    "Send back: {0} cites a file that it never read. Open {1}, press `s`, and \
+                     tell it to `read the file`.",
+                    audit.id,
+                    review_of(audit)
                 )),
                 None => judge(audit, "This time it read what it cites, so"),
             }
@@ -106,13 +107,18 @@ impl Tour {
     }
 }
 
+/// The user may be in a pane, where `/` searches.
+fn review_of(Agent { id, .. }: &Agent) -> String {
+    format!("{id}'s result (`r` on its pane, or `Esc` and `/review {id}`)")
+}
+
 /// Leads up to accepting this agent's result, and is over once there is none to come.
 fn judge(agent: &Agent, why: &str) -> Option<String> {
     let id = agent.id;
     match agent.status {
-        Status::Held => Some(format!(
-            "{why} open {id}'s result with `/review {id}` and press `a` to accept it."
-        )),
+        Status::Held => {
+            Some(format!("{why} open {} and press `a` to accept it.", review_of(agent)))
+        }
         Status::Waiting => Some(format!("{id} needs your answer: `Ctrl+O` opens the inbox.")),
         status if status.is_at_work() => {
             Some(format!("Watch {id} work. `Enter` on a pane zooms it, and `Esc` goes back."))

@@ -67,6 +67,7 @@ impl Engine {
             merges: Default::default(),
             told_of_plan_mode: false,
             shell: Default::default(),
+            shells_running: 0,
             clients: Clients::new(jobs.clone()),
             settling: Vec::new(),
             stopping: false,

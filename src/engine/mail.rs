@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Engine;
+use crate::host::Host;
 use crate::process::{self, End};
 use crate::protocol::*;
 use crate::tools;
@@ -120,7 +121,11 @@ impl Engine {
             format!("Running `{}`…", first_line(&command, 200)),
         );
         let cancel = self.shell.clone();
-        self.after(async move { run.run(&cancel, |_| {}).await }, move |engine, outcome| {
+        let host = Host::new(AgentId::MAIN, self.requests.clone());
+        let live = move |text| host.show(Delta::Output { call: USER_SHELL.into(), text });
+        self.shells_running += 1;
+        self.after(async move { run.run(&cancel, live).await }, move |engine, outcome| {
+            engine.shells_running -= 1;
             let outcome = match outcome {
                 Ok(outcome) => outcome,
                 Err(error) => {

@@ -99,6 +99,7 @@ pub struct Engine {
     told_of_plan_mode: bool,
     /// Ends the user's own `!` commands, and the session's hooks.
     shell: CancellationToken,
+    shells_running: usize,
 
     clients: Clients,
     /// Callers of [`Command::Settle`].

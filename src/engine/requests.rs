@@ -6,6 +6,16 @@ use crate::host::{Keepsakes, Request};
 use crate::protocol::*;
 
 impl Engine {
+    /// What sent it has ended since, or was cut off by a stop.
+    fn is_moot(&self, id: AgentId, request: &Request) -> bool {
+        match request {
+            Request::Show(Delta::Output { call, .. }) if call == USER_SHELL => {
+                self.shells_running == 0
+            }
+            _ => !self.runs.contains_key(&id),
+        }
+    }
+
     pub(super) fn serve(&mut self, id: AgentId, request: Request) {
         match request {
             Request::Record(event) => {
@@ -16,8 +26,7 @@ impl Engine {
                     self.scheduler.look_at(id);
                 }
             }
-            // A stop has cut its run off. What it had finished is kept, above; the rest is moot.
-            _ if !self.runs.contains_key(&id) => {}
+            _ if self.is_moot(id, &request) => {}
             Request::Show(delta) => {
                 self.live.add(id, &delta);
                 self.clients.show(id, delta);

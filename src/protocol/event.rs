@@ -112,6 +112,9 @@ pub enum Level {
     Error,
 }
 
+/// Stands for a call's id in the output of the user's own `!` command.
+pub const USER_SHELL: &str = "!";
+
 /// Work in flight, only for show: it may be merged or dropped, and an event supersedes it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

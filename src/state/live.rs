@@ -49,17 +49,17 @@ impl Live {
     }
 
     pub fn apply(&mut self, record: &Record) {
+        let mut forget = |call: &str| {
+            self.0.get_mut(&record.agent).and_then(|flight| flight.output.remove(call));
+            false
+        };
         let finished = match &record.event {
             Event::Message(message) => match &**message {
                 Message::Assistant(_) => true,
-                Message::Tool(result) => {
-                    if let Some(flight) = self.0.get_mut(&record.agent) {
-                        flight.output.remove(&result.id);
-                    }
-                    false
-                }
+                Message::Tool(result) => forget(&result.id),
                 Message::User(_) => false,
             },
+            Event::Ran { .. } => forget(USER_SHELL),
             Event::Status { status, .. } => !status.is_at_work(),
             Event::Compacted(_) => true,
             _ => false,

@@ -74,7 +74,11 @@ impl Tool for Bash {
         };
         for note in [ending].into_iter().chain(hint).filter(|note| !note.is_empty()) {
             let separator = if result.output.is_empty() { "" } else { "\n" };
-            result.output += &format!("{separator}[{note}]");
+            let note = format!("{separator}[{note}]");
+            result.output += &note;
+            if let Some(coloured) = &mut result.facts.coloured {
+                *coloured = coloured.trim_end().to_owned() + &note;
+            }
         }
         Ok(result)
     }

@@ -86,8 +86,9 @@ impl Field {
         self.around_cursor().0
     }
 
-    pub fn starts_with(&self, c: char) -> bool {
-        self.area.lines()[0].starts_with(c)
+    /// As it is shown.
+    pub fn first_line(&self) -> &str {
+        &self.area.lines()[0]
     }
 
     pub fn is_on_first_line(&self) -> bool {

@@ -20,6 +20,23 @@ fn the_parent_gets_the_digest_and_never_the_trace() {
     assert_lacks(parent[1].text(), "TRACE");
 }
 
+#[test]
+fn subagents_are_numbered_in_the_order_of_their_calls() {
+    let fan_out = |reply: Reply, n| reply.and_task("explore", &format!("Job {n}."));
+    let mock = Mock::new(move |r| match (r.text().contains("[Subagent brief]"), r.step()) {
+        (true, _) => Reply::digest("Nothing to say."),
+        (false, 0) => (1..=150).fold(Reply::new(), fan_out),
+        (false, _) => Reply::text("Done."),
+    });
+    let site = Site::new(&mock);
+    let run = site.config("[limits]\nagents = 200").run(&["Fan out"]);
+    let started = run.exits(0).all("agent_started");
+    assert_eq!(started.len(), 150);
+    for (n, agent) in (1..).zip(started) {
+        assert_has(agent.to_string(), &format!("Job {n}."));
+    }
+}
+
 /// A parent that makes one `task` call with these arguments, and a subagent that follows `child`.
 fn delegating(arguments: Value, child: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Mock {
     Mock::new(move |r| match (r.text().contains("[Subagent brief]"), r.step()) {

@@ -168,5 +168,10 @@ fn a_plain_terminal_gets_no_colour_and_only_ascii() {
 fn the_users_own_command_shows_its_output_and_exit_code() {
     let mock = Mock::new(|_| Reply::text("Unused."));
     let site = Site::new(&mock);
-    site.screen(&[]).send("!cat README.md; false").wait_for_all(&["  # Project", "exit 1"]);
+    let screen = site.screen(&[]);
+    screen.send("!cat README.md; until test -e go; do sleep 0.05; done; false");
+    screen.wait_for("  # Project");
+    site.write("go", "");
+    screen.wait_for_all(&["  # Project", "exit 1"]);
+    assert_eq!(screen.text().matches("# Project").count(), 1);
 }

@@ -22,6 +22,12 @@ use crate::protocol::{AgentId, Level, Millis, Response, first_line};
 /// The longest that typed text goes unsaved.
 const DRAFT_DELAY: Millis = 300;
 
+pub enum Typed {
+    /// It begins with `/`, `!` or `@`.
+    Marked(String),
+    Words(String),
+}
+
 pub struct Composer {
     /// Who gets the next message.
     pub to: AgentId,
@@ -66,17 +72,25 @@ impl Composer {
     }
 
     /// What Enter sends. It may complete a word first, or instead.
-    pub fn take(&mut self, cx: &mut Context) -> Option<String> {
+    pub fn take(&mut self, cx: &mut Context) -> Option<Typed> {
         if self.completion.takes_enter() {
             self.complete(cx);
             let command = self.field.text().trim().strip_prefix('/').and_then(Action::named);
             command.filter(|action| !action.needs_arguments())?;
         }
         let text = Some(self.field.text().trim().to_owned()).filter(|text| !text.is_empty())?;
+        // Only a mark that the user can see counts, and none inside a folded paste.
+        let is_marked =
+            self.is_for_shell() || self.field.first_line().trim_start().starts_with(['/', '@']);
         self.replace("", cx);
         // A full disk shows when the draft is saved.
         _ = self.history.add(&text);
-        Some(text)
+        Some(if is_marked { Typed::Marked(text) } else { Typed::Words(text) })
+    }
+
+    /// `![` opens a Markdown image.
+    fn is_for_shell(&self) -> bool {
+        self.field.first_line().strip_prefix('!').is_some_and(|rest| !rest.starts_with('['))
     }
 
     fn complete(&mut self, cx: &mut Context) {
@@ -195,7 +209,7 @@ impl Composer {
 
     /// `frame` brings the labels other than the title.
     pub fn draw(&mut self, mut frame: Frame, area: Rect, buf: &mut Buffer, cx: &mut Context) {
-        frame.title = if self.field.starts_with('!') {
+        frame.title = if self.is_for_shell() {
             Line::styled("to your shell", cx.theme.warning.bold())
         } else {
             let mut title = name(self.to, cx);

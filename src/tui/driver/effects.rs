@@ -37,7 +37,10 @@ impl Driver<'_> {
                 _ = self.lend(|| Ok(process::edit_file(&path, line)?))?
             }
             Effect::Shell(folder, overlays) => {
-                _ = self.lend(|| Ok(process::open_shell(&folder, &overlays)?))?
+                self.lend(|| {
+                    writeln!(io::stdout(), "A shell with the result's changes; `exit` goes back.")?;
+                    Ok(process::open_shell(&folder, &overlays)?)
+                })?;
             }
             Effect::EditText(ticket, text) => {
                 if let Some(text) = self.lend(|| edit(&text))? {

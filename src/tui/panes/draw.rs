@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::layout::Layout;
-use super::{Focus, Panes, graph, welcome};
+use super::{Focus, Panes, graph, is_in_sight, welcome};
 use crate::protocol::{AgentId, Place, Status, count};
 use crate::state::Agent;
 use crate::tui::context::Context;
@@ -35,7 +35,7 @@ impl Panes {
             self.draw_pane(id, covered, area, buf, cx);
         }
         if let Some(area) = roster {
-            let listed = |id| !self.layout.shows(id) && !self.dismissed.contains(&id);
+            let listed = |id| !self.layout.shows(id) && is_in_sight(&cx.state[id], &self.dismissed);
             self.roster.list(listed, cx);
             self.roster.draw("more", !covered && self.focus == Focus::Roster, area, buf, cx);
         }

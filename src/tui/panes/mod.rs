@@ -115,7 +115,8 @@ impl Panes {
         self.dismissed.insert(id);
         self.zoomed = self.zoomed.filter(|zoomed| *zoomed != id);
         if self.focus == Focus::Pane(id) {
-            self.focus_on(Focus::Composer);
+            let mut left = self.layout.panes.iter().filter(|(it, _)| !self.dismissed.contains(it));
+            self.focus_on(left.next().map_or(Focus::Composer, |(next, _)| Focus::Pane(*next)));
         }
     }
 
@@ -149,14 +150,16 @@ impl Panes {
         }
         let mut ranked: Vec<_> = self.present(cx).map(|it| (self.rank(it, cx), it)).collect();
         ranked.sort_unstable_by_key(|(rank, _)| *rank);
-        let columns @ (_, side) = Layout::columns(body, ranked.len(), self.share);
+        let total =
+            cx.state.subagents().iter().filter(|it| is_in_sight(it, &self.dismissed)).count();
+        let columns @ (_, side) = Layout::columns(body, total, self.share);
         let graph =
             graph::current(cx).map(|run| graph::lines(run, Frame::inner(side).width.into(), cx));
         let graph = graph.map(|lines| lines.len().min(body.height.into()) as u16 + 2);
         let width = Layout::pane_width(side, ranked.len());
         let wish = |(_, agent): &(_, &Agent)| Wish { id: agent.id, rows: rows(agent, width, cx) };
         let wishes: Vec<Wish> = ranked.iter().take(Layout::most_panes(body)).map(wish).collect();
-        self.layout = Layout::new(columns, graph, &wishes, ranked.len(), &self.layout);
+        self.layout = Layout::new(columns, graph, &wishes, total, &self.layout);
         if self.focus == Focus::Roster && self.layout.roster.is_none() {
             self.focus = Focus::Composer;
         }
@@ -183,6 +186,11 @@ impl Panes {
         let age = if agent.status.is_over() { -i64::from(id.0) } else { i64::from(id.0) };
         (class, !self.layout.shows(id), age)
     }
+}
+
+/// A dismissed agent keeps a line in the roster until it is over.
+fn is_in_sight(agent: &Agent, dismissed: &BTreeSet<AgentId>) -> bool {
+    !agent.status.is_over() || !dismissed.contains(&agent.id)
 }
 
 /// A pane that has stopped changing is only as high as what it has to say.

@@ -19,10 +19,10 @@ pub fn is_due(cx: &Context) -> bool {
 pub fn draw(area: Rect, buf: &mut Buffer, cx: &Context) {
     let (theme, key) = (&cx.theme, |action| cx.keymap.label(action));
     let ways = [
-        (key(Action::Send), "ask; main delegates as it sees fit"),
-        (key(Action::Launch), "launch a subagent yourself"),
+        (key(Action::Send), "ask; main may delegate"),
+        (key(Action::Launch), "launch a subagent"),
         (key(Action::Inbox), "review what comes back"),
-        ("@ / !".to_owned(), "files, commands, the shell"),
+        ("@ / !".to_owned(), "files, commands, shell"),
         (key(Action::Help), "all keys and commands"),
     ];
     let mut lines = vec![

@@ -133,12 +133,15 @@ impl Roster {
                 }
                 held.into_iter().for_each(|id| cx.run(Action::Accept, id));
             }
-            Action::Cancel
-            | Action::WrapUp
-            | Action::Background
-            | Action::CarryOn
-            | Action::Pin
-            | Action::Dismiss => {
+            Action::Cancel | Action::WrapUp | Action::Background | Action::CarryOn => {
+                let mut chosen = self.take_chosen();
+                // In a selection, those that are over are no reason for an error.
+                if chosen.iter().any(|id| !cx.state[*id].status.is_over()) {
+                    chosen.retain(|id| !cx.state[*id].status.is_over());
+                }
+                chosen.into_iter().for_each(|id| cx.run(action, id));
+            }
+            Action::Pin | Action::Dismiss => {
                 self.take_chosen().into_iter().for_each(|id| cx.run(action, id));
             }
             Action::Message | Action::Review => {

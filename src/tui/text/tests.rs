@@ -58,6 +58,18 @@ fn markdown_is_laid_out() {
 }
 
 #[test]
+fn words_are_found_across_markup_and_code_inside_lists() {
+    let document = Document::new(SAMPLE);
+    let holds =
+        |words| (0..document.pieces()).any(|at| document.holds(at, &|it| it.contains(words)));
+    assert!(holds("refresh path drops the time zone") && holds("the fix stay valid"));
+    assert!(!holds("path keeps"));
+    let nested =
+        Document::new("1. Run:\n   - this:\n     ```sh\n     make\n     ```\n\n> ```\n> ls\n> ```");
+    assert_eq!(nested.code_blocks(), ["make\n", "ls\n"]);
+}
+
+#[test]
 fn streaming_markdown_only_ever_adds_to_what_it_shows() {
     let theme = Theme::named("dark");
     let mut document = Document::default();

@@ -38,7 +38,8 @@ pub fn status(status: Status, now: Millis) -> &'static str {
 /// One cell for one cell, so that no layout changes. Letters of any script stay as they are.
 pub(super) fn to_ascii(symbol: char) -> Option<char> {
     Some(match symbol {
-        '─' | '━' | '╌' | '┄' | '–' | '—' | '−' | '•' | '◦' | '·' => '-',
+        '━' => '=',
+        '─' | '╌' | '┄' | '–' | '—' | '−' | '•' | '◦' | '·' => '-',
         '│' | '╷' | '┃' | '┆' | '▌' | '▎' | '▏' | '▐' => '|',
         '✓' | '\u{2500}'..='\u{257f}' => '+',
         '✗' | '×' => 'x',

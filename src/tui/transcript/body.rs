@@ -79,7 +79,7 @@ impl Body {
 
     pub fn holds(&self, piece: usize, test: &impl Fn(&str) -> bool) -> bool {
         match self {
-            Self::Markdown(document) => test(document.source(piece)),
+            Self::Markdown(document) => document.holds(piece, test),
             Self::Output(lines) | Self::File { lines, .. } => {
                 lines[span(piece, lines.len())].iter().any(|line| test(&text::clean(line)))
             }

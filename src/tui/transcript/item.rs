@@ -138,7 +138,7 @@ impl Item {
     /// Whether a piece's text passes a test, found without laying it out.
     pub fn holds(&self, piece: usize, test: &impl Fn(&str) -> bool) -> bool {
         match (piece.checked_sub(1), &self.kind) {
-            (Some(piece), Kind::Text(it) | Kind::Reasoning(it)) => test(it.source(piece)),
+            (Some(piece), Kind::Text(it) | Kind::Reasoning(it)) => it.holds(piece, test),
             (Some(piece), _) => self.body().is_some_and(|body| body.holds(piece, test)),
             (None, Kind::Input { source: Source::User, text, .. }) => !is_long(text) && test(text),
             (None, Kind::Call(call)) => test(&format!("{} {}", call.name, call.subject)),

@@ -1,6 +1,7 @@
 //! The end of a transcript: what its agent is doing or waiting for, and its unread mail.
 
-use super::head::{Setting, marked};
+use super::call_line::last_rows;
+use super::head::{MARGIN, Setting, marked};
 use crate::protocol::*;
 use crate::state::InFlight;
 use crate::tui::text::{self, Line, Span};
@@ -47,6 +48,11 @@ pub fn rows(at: Setting) -> Vec<Line> {
         }
         _ => Vec::new(),
     };
+
+    if let Some(output) = flight.output.get(USER_SHELL) {
+        let shown = last_rows(output, (at.height / 2).max(1), at.inner(), theme);
+        rows.splice(..0, shown.into_iter().map(|row| text::indent(row, MARGIN)));
+    }
 
     // Notices only retell what the user did.
     let unread = || agent.mail.iter().filter(|mail| mail.input.source != Source::Notice);

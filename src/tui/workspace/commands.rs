@@ -3,6 +3,7 @@
 use super::Workspace;
 use super::submit::{launch, split_word};
 use crate::protocol::*;
+use crate::tui::composer::Typed;
 use crate::tui::context::{Ask, Context, Effect, Exit};
 use crate::tui::inbox::Inbox;
 use crate::tui::keymap::{Action, Scope};
@@ -37,7 +38,8 @@ impl Workspace {
         let read = panes.being_read();
         match action {
             Action::Send => match self.composer.take(cx) {
-                Some(text) => self.submit(text),
+                Some(Typed::Marked(text)) => self.submit(text),
+                Some(Typed::Words(text)) => self.say(text),
                 // Any command starts an engine that has ended.
                 None if self.fault.is_some() => cx.list_then(|_| {}),
                 None if self.composer.is_empty() && can_resume(&cx.state) => {

@@ -72,6 +72,8 @@ pub fn line(branch: &str, width: usize, cx: &Context) -> Line<'static> {
             format!("  {}", text::cut_start(folder.trim_end_matches('/'), room)),
             theme.text,
         ));
+    }
+    if !branch.is_empty() {
         left.push_span(Span::styled(format!("  {branch}"), theme.muted));
     }
     text::spread(left, right, width)

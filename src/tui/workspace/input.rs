@@ -93,6 +93,10 @@ impl Workspace {
             {
                 self.run(Action::Quit, "", None);
             }
+            // Or the letters of a command would each act as a key, and `a` accepts.
+            (None, KeyCode::Char('/'), _) if self.is_live(key) && !self.layers.is_empty() => {
+                self.run(Action::Palette, "", None);
+            }
             _ => self.input(&Input::Key(event)),
         }
     }

@@ -59,12 +59,16 @@ impl Workspace {
         } else if self.cx.listing.agents.iter().any(|it| it.name == name) {
             self.run(Action::Launch, &format!("{name} {rest}"), Some(text.clone()));
         } else {
-            self.send(Command::Send { agent: self.composer.to, text: text.clone() }, Some(text));
-            if self.composer.to.is_main() {
-                self.panes.dismiss_finished(&self.cx);
-            }
-            self.composer.to = AgentId::MAIN;
+            self.say(text);
         }
+    }
+
+    pub(super) fn say(&mut self, text: String) {
+        self.send(Command::Send { agent: self.composer.to, text: text.clone() }, Some(text));
+        if self.composer.to.is_main() {
+            self.panes.dismiss_finished(&self.cx);
+        }
+        self.composer.to = AgentId::MAIN;
     }
 
     fn has_skill(&self, name: &str) -> bool {

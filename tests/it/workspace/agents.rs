@@ -192,6 +192,8 @@ fn panes_zoom_resize_and_go_away() {
     let split = screen.find("┏ a1").0;
     screen.drag((split, 5), (40, 5)).wait_until("a wider pane", |_| screen.find("┏ a1").0 < 45);
     screen.press("enter").wait_gone("main · ").press("esc").wait_for("main · ");
-    screen.press("d").wait_gone("a1 explore · Job");
+    screen.press("d").wait_gone("a1 explore · Job").wait_for("1 more");
     screen.send("/pin a1").wait_for("pinned ·");
+    screen.press("ctrl+o").wait_for("Inbox").write("/cancel all").wait_for("cancel all");
+    screen.press("esc").wait_gone("cancel all").wait_for("1 to review");
 }

@@ -45,6 +45,21 @@ fn a_large_paste_is_one_edit_and_never_sends_itself() {
 }
 
 #[test]
+fn only_a_mark_that_shows_makes_a_command() {
+    let mock = echo();
+    let site = Site::new(&mock);
+    let screen = site.screen(&[]);
+    let long = "\r".repeat(20) + "end";
+    let pastes =
+        [format!("!touch ran{long}"), format!("/quit{long}"), "![logo](a); touch ran".into()];
+    for (paste, number) in pastes.iter().zip(1..) {
+        screen.paste(paste).press("enter");
+        assert_eq!(news(&mock, number), paste.replace('\r', "\n"));
+    }
+    assert!(!site.exists("ran"));
+}
+
+#[test]
 fn the_cursor_sits_at_the_insertion_point_and_the_box_grows() {
     let mock = echo();
     let site = Site::new(&mock);

@@ -5,6 +5,8 @@ mod prose;
 mod split;
 mod table;
 
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+
 use super::code::{labelled, on_slab};
 use super::highlight::colour;
 use super::wrap::fold;
@@ -62,15 +64,29 @@ impl Document {
         self.source(piece).len() as u64 * 2 + u64::from(self.is_growing(piece))
     }
 
-    /// The text of each fenced block.
+    /// Whether a piece passes a test, as it is written or as it reads without its markup.
+    pub fn holds(&self, piece: usize, test: &impl Fn(&str) -> bool) -> bool {
+        let words = |event| match event {
+            Event::Text(text) | Event::Code(text) => text.into_string(),
+            Event::SoftBreak => " ".to_owned(),
+            Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::Heading(_)) => "\n".to_owned(),
+            _ => String::new(),
+        };
+        let is_prose =
+            matches!(self.splitter.pieces.get(piece), Some(Piece { kind: Kind::Prose, .. }));
+        let source = self.source(piece);
+        test(source) || is_prose && test(&Parser::new(source).map(words).collect::<String>())
+    }
+
+    /// The text of each code block, also of those in lists and quotes.
     pub fn code_blocks(&self) -> Vec<String> {
-        let mut blocks: Vec<String> = Vec::new();
-        for piece in &self.splitter.pieces {
-            let Kind::Code { fence, first, .. } = &piece.kind else { continue };
-            blocks.extend(first.then(String::new));
-            if let Some(block) = blocks.last_mut() {
-                let lines = self.text[piece.range.clone()].split_inclusive('\n');
-                block.extend(lines.map(|line| fence.outdent(line)));
+        let (mut blocks, mut open) = (Vec::new(), None);
+        for event in Parser::new(&self.text) {
+            match (event, &mut open) {
+                (Event::Start(Tag::CodeBlock(_)), _) => open = Some(String::new()),
+                (Event::Text(text), Some(block)) => block.push_str(&text),
+                (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
+                _ => {}
             }
         }
         blocks
