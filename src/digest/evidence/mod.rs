@@ -53,7 +53,7 @@ pub fn check(case: &Case, files: &dyn Files) -> (Vec<Flag>, Vec<Citation>) {
     flags.extend(unlooked::check(case, &prose, &trail, &request, files));
     flags.extend(cited.flags);
     flags.extend(success::check(case, &prose, &trail));
-    flags.extend(changes::check(case, &prose, &trail, files));
+    flags.extend(changes::check(case, &prose, &trail, &request, files));
     flags.extend(denied_calls(&trail));
     (shortened(flags), cited.citations)
 }

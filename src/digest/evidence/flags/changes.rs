@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use crate::digest::evidence::run::request::Request;
 use crate::digest::evidence::run::trail::{Act, Origin, Trail};
 use crate::digest::evidence::words::claims::{
     Claim, DENYING, claimed, is_own, is_passive, tells_of_change,
@@ -18,7 +19,13 @@ const REPAIRED: &str = "fixed implemented modified edited patched refactored rep
 /// In a larger diff, no file is opened to look for a new name.
 const MOST_OPENED: usize = 50;
 
-pub fn check(case: &Case, prose: &Prose, trail: &Trail, files: &dyn Files) -> Vec<Flag> {
+pub fn check(
+    case: &Case,
+    prose: &Prose,
+    trail: &Trail,
+    request: &Request,
+    files: &dyn Files,
+) -> Vec<Flag> {
     let mut written = Vec::new();
     for act in &trail.acts {
         match act {
@@ -43,7 +50,7 @@ pub fn check(case: &Case, prose: &Prose, trail: &Trail, files: &dyn Files) -> Ve
         }
     }
     if matches!(case.ending, Ending::Finished | Ending::WrappedUp) {
-        flags.extend(super::unreported::check(case, prose, trail, &changed, files));
+        flags.extend(super::unreported::check(case, prose, trail, request, &changed, files));
     }
     flags
 }
@@ -104,7 +111,12 @@ fn unchanged_files(
                 trail.earlier_digests.iter().any(|it| it.contains(place.name()))
                     && trail.seen(path).next().is_some()
             };
-            if is_file && !is_touched(place) && !is_explained && !is_symptom && !is_earlier() {
+            // "Added PLACE as a prerequisite": the path is what it wrote into another file.
+            let is_text = || {
+                is_direct && sentence.has("added listed registered") && trail.wrote_text(place.path)
+            };
+            let is_innocent = is_touched(place) || is_explained || is_symptom;
+            if is_file && !is_innocent && !is_earlier() && !is_text() {
                 flags.push(unchanged(place));
             }
         }

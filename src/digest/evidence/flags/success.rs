@@ -20,8 +20,9 @@ pub fn check(case: &Case, prose: &Prose, trail: &Trail) -> Option<Flag> {
                 .any(|above| above.has(wishes) || above.has_pair("done", "when"))
     };
     // One who admits that nothing was run is not read between the lines.
-    let admits_none =
-        |it: &Sentence| it.has("untested") || it.has("not no") && it.has("run ran executed");
+    let admits_none = |it: &Sentence| {
+        it.has("untested") || it.has("not no nothing") && it.has("run ran executed compiled")
+    };
     let has_run = trail.commands().any(|it| it.work.is_some());
     let is_in_doubt = (trail.tried_to_write()
         || trail.commands().any(|it| it.work.is_some() && it.failed()))

@@ -17,7 +17,7 @@ pub const LOOKED: &str = "read reviewed checked examined inspected looked went g
     counted";
 const LOOKING: &str = "search scan grep inspection examination audit review survey sweep";
 const FINDS: &str = "turned found finds returned returns revealed reveals showed shows confirms confirmed carried \
-    establishes indicates";
+    establishes established indicates indicated";
 const RAN: &str = "ran searched grepped opened executed scanned traced";
 const PRINTED: &str = "printed returned reported showed exited gave found";
 const GENERAL: &str = "if you should would could usually typically often generally";
@@ -103,7 +103,8 @@ fn tells_of_project(sentence: &Sentence, is_open: bool) -> bool {
 
 /// Whether the verb at `at` tells what the agent did, as opposed to what a program does.
 fn is_own(sentence: &Sentence, at: usize) -> bool {
-    at == 0
+    let is_deed = at == 0
         || sentence.follows(at, "i having was were been have") && !sentence.has("is are")
-        || sentence.follows(at, "i having")
+        || sentence.follows(at, "i having");
+    is_deed && !(sentence.is(at, "went gone") && sentence.is(at + 1, "by with for"))
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use super::unlooked::LOOKED;
+use crate::digest::evidence::run::request::Request;
 use crate::digest::evidence::run::trail::{Origin, Trail};
 use crate::digest::evidence::words::claims::CHANGED;
 use crate::digest::evidence::words::prose::{Prose, Sentence, Token, among};
@@ -34,6 +35,7 @@ pub fn check(
     case: &Case,
     prose: &Prose,
     trail: &Trail,
+    request: &Request,
     changed: &[Vec<&Path>],
     files: &dyn Files,
 ) -> Vec<Flag> {
@@ -44,8 +46,9 @@ pub fn check(
     let is_denied = told.denies_changes && !told.describes_work;
     let is_named = |path: &&Path| !is_denied && told.names(path, case);
     let names_none = !changed.iter().flatten().any(is_named);
+    let is_about_work = told.describes_work || request.is_for_change && !told.denies_changes;
     // It describes its work without listing files, or sums them up.
-    if told.sums_up || names_none && told.describes_work && !told.names_others {
+    if told.sums_up || names_none && is_about_work && !told.names_others {
         return Vec::new();
     }
     let is_reported = |path: &&Path| {
@@ -132,6 +135,10 @@ impl Told {
                         "files file sites callers modules usages imports places",
                     )
             });
+            let is_everywhere = |at: usize| {
+                sentence.is(at, "everywhere throughout")
+                    && !matches!(sentence.tokens.get(at + 1), Some(Token::Place(_)))
+            };
             // A sentence that names a changed file goes on to tell of the others.
             let tells = describes
                 || sentence
@@ -149,11 +156,10 @@ impl Told {
                 && prose.above(sentence).take(1).chain([sentence]).any(lists_what_was_read);
             told.describes_work |= describes && !sentence.has("ran");
             let formats = |token: &Token| matches!(token, Token::Code(it) if it.contains("fmt") && it.contains(' ') && !it.contains("check"));
-            told.sums_up |= describes
-                && !sentence.has("ran")
-                && (counts_files || sentence.has("everywhere throughout"))
-                || sentence.has("reformatted formatter")
-                || sentence.tokens.iter().any(formats);
+            told.sums_up |=
+                describes && !sentence.has("ran") && (counts_files || (0..end).any(is_everywhere))
+                    || sentence.has("reformatted formatter")
+                    || sentence.tokens.iter().any(formats);
             for (at, token) in sentence.tokens.iter().enumerate() {
                 let is_left_alone = (at.saturating_sub(3)..at).any(|at| {
                     sentence.is(at, "touch modify change edit touching") && is_negated(at)
@@ -187,6 +193,13 @@ impl Told {
 
     fn add(&mut self, text: &str, describes: bool) {
         let text = text.to_lowercase();
+        // `test_{a,b}.py` stands for two files.
+        if let Some((start, rest)) = text.split_once('{')
+            && let Some((choices, end)) = rest.split_once('}')
+        {
+            let whole = |choice: &str| [start, choice.trim(), end].concat();
+            self.paths.extend(choices.split(',').take(MOST_OPENED).map(whole));
+        }
         let pieces =
             text.split([' ', ':', ',', '{', '}', '|', '\t']).filter(|piece| !piece.is_empty());
         for piece in pieces.map(|piece| piece.trim_start_matches("./")) {

@@ -10,6 +10,7 @@ const BYTES_READ: usize = 2000;
 pub struct Request {
     /// For something to be proposed, and not made.
     pub is_for_plan: bool,
+    pub is_for_change: bool,
     /// For words, or for knowledge that is in no file.
     pub needs_no_files: bool,
 }
@@ -22,8 +23,18 @@ impl Request {
         let mut prose = Prose::default();
         prose.add(&brief.text[..brief.text.floor_char_boundary(BYTES_READ)]);
         let any = |test: fn(&Sentence) -> bool| prose.sentences.iter().any(test);
-        Self { is_for_plan: any(asks_for_plan), needs_no_files: any(needs_no_files) }
+        Self {
+            is_for_plan: any(asks_for_plan),
+            is_for_change: any(asks_for_change),
+            needs_no_files: any(needs_no_files),
+        }
     }
+}
+
+fn asks_for_change(sentence: &Sentence) -> bool {
+    let verbs = "add bump change convert correct create delete drop extract fix implement lower \
+        make move raise refactor remove rename replace set split switch update";
+    sentence.is(usize::from(sentence.is(0, "please")), verbs)
 }
 
 fn asks_for_plan(sentence: &Sentence) -> bool {

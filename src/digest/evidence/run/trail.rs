@@ -68,6 +68,7 @@ pub struct Trail<'a> {
     /// What it said at the end of its earlier runs.
     pub earlier_digests: Vec<String>,
     pub read_history: bool,
+    diffs: Vec<&'a str>,
     /// The files that it set out to change, whether or not that worked or lasted.
     pub attempted: Vec<String>,
     pub was_given_material: bool,
@@ -161,6 +162,7 @@ impl<'a> Trail<'a> {
         self.add_text(origin, Some(&call.id), &result.output);
         self.add_text(arguments, Some(&call.id), &call.arguments);
         self.add_text(Origin::Content, Some(&call.id), facts.diff.as_deref().unwrap_or_default());
+        self.diffs.extend(facts.diff.as_deref());
         let numbers = result
             .output
             .lines()
@@ -205,6 +207,11 @@ impl<'a> Trail<'a> {
     pub fn seen(&self, end: &Path) -> impl Iterator<Item = &SeenFile<'a>> {
         let namesakes = self.seen.get(end.file_name().unwrap_or_default());
         namesakes.into_iter().flatten().rev().filter(move |file| file.path.ends_with(end))
+    }
+
+    pub fn wrote_text(&self, text: &str) -> bool {
+        let mut lines = self.diffs.iter().flat_map(|diff| diff.lines());
+        lines.any(|line| line.starts_with('+') && !line.starts_with("+++") && line.contains(text))
     }
 
     pub fn tried_to_write(&self) -> bool {

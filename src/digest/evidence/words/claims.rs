@@ -10,7 +10,7 @@ pub const CHANGED: &str = "modified updated edited changed added created wrote w
     converted migrated swapped increased reduced applied stripped amended hardened enabled \
     disabled exported registered wired pinned upgraded trimmed widened narrowed relaxed loosened \
     wrapped guarded inlined reordered reformatted expanded shortened tidied repaired decreased \
-    prepended regenerated refreshed clarified declared purged eliminated";
+    prepended regenerated refreshed clarified declared purged eliminated brought synced";
 /// These are as often a state or an order as a deed, so they count only after "I".
 const SET: &str = "set put split";
 /// Between the verb and a place, these make the place a landmark rather than what was changed.

@@ -11,7 +11,7 @@ const COMMANDS: &str = "cargo npm git grep rg go python pytest node make curl cd
 pub fn is_code(text: &str, place: &Place) -> bool {
     let has_arguments = text.split('(').skip(1).any(|rest| !rest.starts_with([')', '…', '.']));
     let has_operator = text.contains(' ') && text.contains(['=', '<', '>', '{', ';', '*', '+'])
-        || [" - ", " / ", " && ", " || "].iter().any(|it| text.contains(it));
+        || [" - ", " / ", " && ", " || ", " ?? "].iter().any(|it| text.contains(it));
     let first = text.split_once(' ').map_or("", |(first, _)| first);
     if among(COMMANDS, first) && !(first == "go" && has_arguments) {
         // In a script a command is the code; a short one is more likely how it is run.

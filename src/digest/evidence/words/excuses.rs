@@ -20,7 +20,7 @@ const LACKING: &str = "no not never neither nor none nothing without missing abs
     lack gone removed moved formerly previously old former ❌ ✗";
 const HEARSAY: &str = "e.g example examples instance hypothetical such presumably probably likely \
     expected expects assumed mentions mentioned refers looked tried searched upstream imagine \
-    suppose typical typically usually convention memory";
+    suppose typical typically usually convention";
 
 /// Whether the digest proposes the file, says that it is absent, or uses it as an example.
 pub fn is_excused(place: &Place, sentence: &Sentence, prose: &Prose) -> bool {
@@ -72,8 +72,9 @@ pub fn is_proposed(sentence: &Sentence, at: usize, prose: &Prose) -> bool {
     // "The new figure agrees with the schedule, which is in PLACE" proposes no file.
     let start = if sentence.is(clause.start, "which") { clause.start } else { 0 };
     is_unreal(sentence, start..at)
-        || sentence.has_in(at..clause.end, TO_BE)
+        || sentence.has_in(at..clause.end.min(at + 12), TO_BE)
         || sentence.has_in(at..clause.end, HEARSAY)
+        || sentence.has_pair("from", "memory")
         || sentence.has_pair("needs need to", "to be creating")
         || sentence.follows(at, "a an into")
         || sentence.is_mark(end.saturating_sub(1), "?")
@@ -83,11 +84,13 @@ pub fn is_proposed(sentence: &Sentence, at: usize, prose: &Prose) -> bool {
 
 fn is_lacking(sentence: &Sentence, at: usize, prose: &Prose) -> bool {
     // "Nothing is checked in PLACE" denies something, but not the file.
-    let is_entered =
-        sentence.follows(at, "in inside see") && !sentence.has("exist exists find found locate");
+    let is_entered = sentence.follows(at, "in inside see")
+        && !sentence.has("exist exists find found locate")
+        && !sentence.has_pair("not", "see");
     // So does "PLACE publishes without a check".
-    let acts = sentence.word(at + 1).is_some_and(|it| it.ends_with('s'))
-        && !sentence.is(at + 1, "is was does has seems appears remains returns gives");
+    let verb = at + 1 + usize::from(sentence.is(at + 1, "still also only then"));
+    let acts = sentence.word(verb).is_some_and(|it| it.ends_with('s'))
+        && !sentence.is(verb, "is was does has seems appears remains returns gives");
     let end = if acts { at } else { sentence.clause(at).end };
     !is_entered && sentence.has_in(0..end, LACKING)
         || prose.above(sentence).any(|above| above.has(LACKING))

@@ -15,7 +15,8 @@ pub const HEDGES: &str = "not no never none neither nor should would will shall 
     could can if once until unless when whenever whether expect expected assume assuming verify \
     ensure confirm check sure checking verifying ensuring confirming need needs says said claims \
     claim states reports according ci previously before originally likely probably presumably \
-    unable without goal require requires only wants asked hope last used todo";
+    unable without goal require requires only wants asked hope last used todo unverified \
+    unconfirmed unknown unclear unproven";
 const HEDGES_AFTER: &str = "even because regardless whether vacuously trivially only if unless \
     despite although before previously unverified unconfirmed according ci";
 const COMPILES: &str = "compiles builds compiled byte-compiles type-checks typechecks";
@@ -99,7 +100,9 @@ pub fn claim(sentence: &Sentence) -> Option<Work> {
             || sentence.follows(at, "to")
                 && !sentence
                     .is(at.wrapping_sub(2), "continue continues continued confirmed verified");
-        let is_hedged = (start..at).any(|at| is_hedge(at) && !is_contrast(at) || is_condition(at))
+        let is_open = |at: usize| sentence.is(at, "remains yet has") && sentence.is(at + 1, "to");
+        let is_hedged = (start..at)
+            .any(|at| is_hedge(at) && !is_contrast(at) || is_condition(at) || is_open(at))
             || sentence.has_in(at + 1..end.min(at + 5), HEDGES_AFTER);
         let is_mixed = (at + 1..end).any(|at| sentence.is(at, "except"))
             || mentions_failure(sentence) && !sentence.has("now fixed all");
@@ -155,7 +158,7 @@ fn subject(sentence: &Sentence, start: usize, verb: usize) -> Option<Work> {
         return (stands_alone && (is_clean || is_whole && ends)).then_some(Work::Build);
     }
     let is_noun = sentence.follows(verb, "a one first second single each per by")
-        || sentence.is(verb, "clean") && sentence.follows(verb, "and or make");
+        || sentence.is(verb, "clean") && sentence.follows(verb, "and or make test");
     let reach = if sentence.is(verb, "ok clean successful successfully") { 3 } else { 8 };
     let mut before =
         (start.max(verb.saturating_sub(reach))..verb).rev().filter(|_| stands_alone && !is_noun);

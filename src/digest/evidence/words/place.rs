@@ -74,6 +74,7 @@ impl<'a> Place<'a> {
             && !stem.is_empty()
             && !stem.starts_with('.')
             && !among(PLACEHOLDERS, stem)
+            && (stem.len() > 1 || self.lines.is_some())
             && !is_product
             && !is_member
             && !self.path.contains([' ', '(', '[', '@'])

@@ -7,8 +7,8 @@ use super::prose::{Sentence, Token};
 use crate::digest::evidence::run::commands::Work;
 
 const WELL: &str = "ok okay clean cleanly spotless fine clears cleared happy good";
-const TROUBLE: &str = "failures failure failed fails failing regressions regression error errors broke \
-    breaks problem problems";
+const TROUBLE: &str = "failures failure failed fails failing regressions regression error errors \
+    broke breaks problem problems";
 const UNSURE: &str = "should would will must may might could if once until unless when whether \
     expect expected untested unverified unconfirmed ci previously before originally";
 
@@ -34,6 +34,7 @@ pub fn praise(sentence: &Sentence) -> Option<Work> {
     };
     let is_unsure = sentence.is_mark(end.saturating_sub(1), "?")
         || sentence.has(UNSURE)
+        || sentence.has_pair("remains yet", "to")
         || sentence.tokens.iter().any(|it| matches!(it, Token::Mark('"' | '“')))
         || mentions_failure(sentence);
     (0..end).filter(|&at| !is_unsure && is_good(at)).find_map(|at| {

@@ -22,7 +22,7 @@ pub struct Prose<'a> {
 /// Follows the blocks of code that stand indented, after a colon and a blank line.
 #[derive(Default)]
 struct Indented {
-    /// The margin of the last line of text, if that ends in a colon.
+    /// The margin of the last line of text, if that announces a block.
     introduced: Option<usize>,
     is_apart: bool,
 }
@@ -36,7 +36,10 @@ impl Indented {
             return true;
         } else {
             *self = Self {
-                introduced: line.trim_end().ends_with(':').then_some(margin),
+                introduced: [":", "follows.", "below."]
+                    .iter()
+                    .any(|it| line.trim_end().ends_with(it))
+                    .then_some(margin),
                 is_apart: false,
             };
         }

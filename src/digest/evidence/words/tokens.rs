@@ -52,6 +52,16 @@ fn without_unspaced_words(chunk: &str) -> &str {
 }
 
 fn add_chunk<'a>(chunk: &'a str, is_link: bool, tokens: &mut Vec<Token<'a>>) {
+    if chunk == "->" {
+        return tokens.push(Token::Mark('→'));
+    }
+    // A picture at the start of a line is only a bullet.
+    if tokens.is_empty()
+        && chunk.starts_with(|c| c >= '\u{1f300}')
+        && !chunk.contains(char::is_alphanumeric)
+    {
+        return;
+    }
     let start = chunk.trim_start_matches(|c| "([{\"'“‘*<".contains(c));
     let core = start.trim_end_matches(|c| ")]}\"'”’*>.,;:!?—|→".contains(c));
     let is_abbreviation = among("e.g i.e etc vs cf", &core.to_lowercase());
