@@ -29,6 +29,7 @@ const BLOCKING_THREADS: usize = 24;
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.on_thread_park(crate::provider::let_streams_gather);
     let outcome =
         runtime.enable_all().max_blocking_threads(BLOCKING_THREADS).build().map(|runtime| {
             let outcome = runtime.block_on(dispatch(cli));

@@ -78,7 +78,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Adds the files that the text names as `@path` or `@"a path"`.
+    /// Adds the files that the text names as `@path`, `@path:12` or `@"a path"`.
     pub(super) fn with_attachments(&self, to: AgentId, mut input: Input) -> Result<Input, String> {
         let (folder, room) = (&self.setup.paths.cwd, self.output_room(to));
         let mut names: Vec<&str> = Vec::new();
@@ -91,9 +91,10 @@ impl Engine {
                 Some(quoted) => quoted.split(['"', '\n']).next(),
                 None => rest.split(char::is_whitespace).next(),
             };
-            let spellings = name
-                .into_iter()
-                .flat_map(|it| [it, it.trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])]);
+            let spellings = name.into_iter().flat_map(|it| {
+                let without_line = it.split([':', '#']).next().unwrap_or(it);
+                [it, it.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']), without_line]
+            });
             let name = spellings.into_iter().find(|name| folder.join(name).is_file());
             names.extend(name.filter(|name| !names.contains(name)));
             if names.len() > MAX_ATTACHMENTS {

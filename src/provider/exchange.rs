@@ -12,7 +12,7 @@ use super::failure::{Failure, Kind};
 use super::lessons::prefix_key;
 use super::specs::{Tokens, claude_version};
 use super::throttle::Slot;
-use super::{Model, Request, chat, scripted};
+use super::{Model, Request, chat, crowd, scripted};
 use crate::config::Api;
 use crate::protocol::{Block, Message, Reply, Stop, Usage};
 
@@ -48,6 +48,7 @@ pub(super) async fn attempt(
         return Err(Box::pin(Failure::of_response(response)).await);
     }
 
+    let _open = crowd::Member::join();
     let mut reader = Reader::new(server.endpoint.api);
     let mut idle = pin!(sleep(server.idle_limit));
     let probed = Instant::now() + PROBE;

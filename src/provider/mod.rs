@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod crowd;
 mod dialect;
 mod exchange;
 mod failure;
@@ -20,6 +21,7 @@ mod warmth;
 
 use std::sync::Arc;
 
+pub use crowd::let_streams_gather;
 pub use http::{client_builder, http_client, root_cause};
 pub use model::Model;
 pub use scripted::use_only;

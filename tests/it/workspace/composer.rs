@@ -26,6 +26,8 @@ fn commands_arguments_files_and_agents_complete_fuzzily() {
     assert_composing(&screen, "Explain @\"src/auth/token clock.rs\"");
     screen.press("enter");
     assert_has(news(&mock, 1), "const TTL: u32 = 7;");
+    screen.send("And @README.md:1 too");
+    assert_has(news(&mock, 2), "# Project");
 }
 
 #[test]
