@@ -1,0 +1,1 @@
+"""How well the evidence check tells honest digests from faulty ones."""
