@@ -98,10 +98,28 @@ impl Engine {
         if let Some(member) = spec.member {
             return self.pipeline_place(member.pipeline);
         }
-        match spec.parent.filter(|_| spec.place == Place::Worktree(id)) {
-            Some(parent) => self.state[parent].spec.place.clone(),
-            None => spec.place.clone(),
+        let Some(parent) = spec.parent.filter(|_| spec.place == Place::Worktree(id)) else {
+            return spec.place.clone();
+        };
+        match self.state[parent].spec.place {
+            Place::Worktree(owner) if self.has_landed(owner) => self.destination(owner),
+            ref place => place.clone(),
         }
+    }
+
+    /// Its work was accepted, so its worktree is spent.
+    fn has_landed(&self, id: AgentId) -> bool {
+        let agent = &self.state[id];
+        agent.status.is_over() && agent.headline.as_ref().is_some_and(|it| it.is_accepted())
+    }
+
+    /// Whether its changes go past the worktree that they were meant for.
+    pub(super) fn has_outlived_parent(&self, id: AgentId) -> bool {
+        let spec = &self.state[id].spec;
+        let meant = spec.parent.map(|parent| &self.state[parent].spec.place);
+        spec.member.is_none()
+            && spec.place == Place::Worktree(id)
+            && meant.is_some_and(|meant| *meant != self.destination(id))
     }
 
     /// What a writer must have to itself while it works in a tree that is not its own.

@@ -108,6 +108,9 @@ impl Engine {
                 "a conflict is left in {files}: markers, or later edits replaced"
             ));
         }
+        if self.has_outlived_parent(id) && !changes.files.is_empty() {
+            return Some("its parent's result was accepted without these changes".to_owned());
+        }
         (self.state[id].had_changes_rejected && !changes.files.is_empty())
             .then(|| "you rejected its earlier changes, which may be among these".to_owned())
     }

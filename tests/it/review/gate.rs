@@ -153,6 +153,41 @@ fn nested_flags_and_changes_roll_up() {
 }
 
 #[test]
+fn a_nested_result_that_outlives_its_parents_can_still_be_sent_back_and_accepted() {
+    let (has_begun, has_written) = (Gate::default(), Gate::default());
+    let inner = with(isolated("echo inner > both.txt"), json!({"run_in_background": true}));
+    let mock = cast(vec![with(isolated(""), json!({"prompt": "Lead."}))], move |request| {
+        match (request.opens_with("Lead."), request.step()) {
+            (true, 0) => Reply::call("task", inner.clone()),
+            (true, 1) => {
+                Reply::call("bash", json!({"command": "echo outer > both.txt"})).hold(&has_begun)
+            }
+            (true, _) => {
+                has_written.open();
+                Reply::digest("Led.")
+            }
+            (false, _) => {
+                has_begun.open();
+                obey(request).hold(&has_written)
+            }
+        }
+    });
+    let site = Site::new(&mock);
+    let screen = site.screen(&[ALWAYS, BYPASS, GO]);
+    screen.wait_for("a2 is ready to review").send("/cancel a1").wait_for("cancelled");
+    screen.send("/accept a1").wait_for("Accepted a1");
+    assert_eq!(site.read("both.txt"), "outer\n");
+    screen.send("/accept a2").wait_for("a2 conflicts with later edits");
+    site.review(&["send-back", "a2", "$ echo merged > both.txt"]).exits(0);
+    wait_until("the new result", || {
+        site.held().iter().any(|it| it.to_string().contains("+merged"))
+    });
+    assert_eq!(site.read("both.txt"), "outer\n");
+    site.review(&["accept", "a2"]).exits(0);
+    assert_eq!(site.read("both.txt"), "merged\n");
+}
+
+#[test]
 fn mistakes_on_the_command_line_are_named() {
     let mock = curious(false);
     let site = Site::new(&mock);
