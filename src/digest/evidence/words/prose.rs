@@ -53,7 +53,13 @@ pub fn parts(digest: &Digest) -> [&str; 5] {
 
 /// Whether `word` is one of the words in `list`.
 pub fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
+    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let is_whole = |at: usize| {
+        (at == 0 || list[at - 1] == b' ')
+            && list[at..].split(|&byte| byte == b' ').next() == Some(word)
+    };
+    // Most of the check's time is spent here, and splitting the list takes several times as long.
+    word.first().is_some_and(|&first| memchr::memchr_iter(first, list).any(is_whole))
 }
 
 impl<'a> Prose<'a> {
