@@ -241,4 +241,8 @@ impl Headline {
     pub fn is_accepted(&self) -> bool {
         matches!(self.verdict, Some(Verdict::Accept { .. }))
     }
+
+    pub fn is_reverted(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Reject { revert: true, .. }))
+    }
 }

@@ -72,15 +72,16 @@ impl Engine {
     }
 
     fn preparation(&mut self, id: AgentId) -> Preparation {
-        let version = self.state[id].headline.as_ref().map(|headline| headline.version);
-        let changes = version.and_then(|it| self.store.report(it).ok()?.changes.clone());
         let agent = &self.state[id];
+        let writes = !id.is_main() && agent.spec.grant.access == Access::Write;
+        let version = agent.headline.as_ref().filter(|_| writes).map(|headline| headline.version);
+        let changes = version.and_then(|it| self.store.report(it).ok()?.changes.clone());
         Preparation {
             home: self.folder.agent(id),
             id,
             place: agent.spec.place.clone(),
             source: self.destination(id),
-            writes: !id.is_main() && agent.spec.grant.access == Access::Write,
+            writes,
             has_reported: agent.headline.is_some(),
             reported: version.zip(changes.filter(|changes| changes.in_place)),
             seq: self.state.seq,

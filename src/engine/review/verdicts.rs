@@ -172,8 +172,7 @@ impl Engine {
 
 /// Whether it edited the files where they are, and that has not been taken back.
 fn is_in_place(headline: &Headline, changes: &ChangeSet) -> bool {
-    let is_reverted = matches!(headline.verdict, Some(Verdict::Reject { revert: true, .. }));
-    changes.in_place && !changes.files.is_empty() && !headline.undone && !is_reverted
+    changes.in_place && !changes.files.is_empty() && !headline.undone && !headline.is_reverted()
 }
 
 /// What the user is told of a verdict that concerns files.

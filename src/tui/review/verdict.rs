@@ -36,8 +36,9 @@ impl ReviewView {
             self.case.as_ref().is_some_and(|it| it.changes.in_place) && !self.is_held(cx);
         let headline = cx.state.agent(self.agent).and_then(|agent| agent.headline.as_ref());
         headline.is_some_and(|it| {
-            let is_reverted = matches!(it.verdict, Some(Verdict::Reject { revert: true, .. }));
-            (it.is_accepted() || in_place && !is_reverted) && !it.undone && it.files_changed > 0
+            (it.is_accepted() || in_place && !it.is_reverted())
+                && !it.undone
+                && it.files_changed > 0
         })
     }
 

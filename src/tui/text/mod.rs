@@ -21,7 +21,7 @@ pub use label::{ago, changes, clock, says_something, spend, tokens, unmarked};
 pub use line::{
     columns, cut, cut_start, fill, fit, highlight_row, indent, mark_row, put, spread, width,
 };
-pub use markdown::{Document, markdown};
+pub use markdown::{Document, code_blocks, markdown};
 pub use wrap::{hang, plain, wrap};
 
 pub type Line = ratatui::text::Line<'static>;

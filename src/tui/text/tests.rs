@@ -64,9 +64,8 @@ fn words_are_found_across_markup_and_code_inside_lists() {
         |words| (0..document.pieces()).any(|at| document.holds(at, &|it| it.contains(words)));
     assert!(holds("refresh path drops the time zone") && holds("the fix stay valid"));
     assert!(!holds("path keeps"));
-    let nested =
-        Document::new("1. Run:\n   - this:\n     ```sh\n     make\n     ```\n\n> ```\n> ls\n> ```");
-    assert_eq!(nested.code_blocks(), ["make\n", "ls\n"]);
+    let nested = "1. Run:\n   - this:\n     ```sh\n     make\n     ```\n\n> ```\n> ls\n> ```";
+    assert_eq!(code_blocks(nested), ["make\n", "ls\n"]);
 }
 
 #[test]

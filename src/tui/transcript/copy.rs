@@ -6,7 +6,7 @@ use super::Effect;
 use super::item::{Item, Kind};
 use super::view::View;
 use crate::protocol::AgentId;
-use crate::tui::text::Document;
+use crate::tui::text::code_blocks;
 
 /// Words of one message that are looked up as files.
 const PATHS_TRIED: usize = 200;
@@ -40,7 +40,7 @@ impl View {
     pub fn copy_code(&self, turn: usize) -> Effect {
         let blocks = |item: &Item| match &item.kind {
             Kind::Call(call) => call.command().map(str::to_owned).into_iter().collect(),
-            _ => Document::new(item.text()).code_blocks(),
+            _ => code_blocks(item.text()),
         };
         match self.subjects().map(blocks).find(|blocks| !blocks.is_empty()) {
             Some(blocks) => {

@@ -19,6 +19,20 @@ pub fn markdown(text: &str, room: usize, theme: &Theme) -> Vec<Line> {
     (0..document.pieces()).flat_map(|piece| document.rows(piece, room, theme)).collect()
 }
 
+/// The text of each code block, also of those in lists and quotes.
+pub fn code_blocks(text: &str) -> Vec<String> {
+    let (mut blocks, mut open) = (Vec::new(), None);
+    for event in Parser::new(text) {
+        match (event, &mut open) {
+            (Event::Start(Tag::CodeBlock(_)), _) => open = Some(String::new()),
+            (Event::Text(text), Some(block)) => block.push_str(&text),
+            (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
+            _ => {}
+        }
+    }
+    blocks
+}
+
 /// A text that may still be growing. Growth changes only its last pieces.
 #[derive(Debug, Default)]
 pub struct Document {
@@ -54,7 +68,7 @@ impl Document {
     }
 
     /// The text of a piece. The last one also has the line that is being written.
-    pub fn source(&self, piece: usize) -> &str {
+    fn source(&self, piece: usize) -> &str {
         let Some(Piece { range, .. }) = self.splitter.pieces.get(piece) else { return "" };
         &self.text[range.start..if self.is_growing(piece) { self.text.len() } else { range.end }]
     }
@@ -76,20 +90,6 @@ impl Document {
             matches!(self.splitter.pieces.get(piece), Some(Piece { kind: Kind::Prose, .. }));
         let source = self.source(piece);
         test(source) || is_prose && test(&Parser::new(source).map(words).collect::<String>())
-    }
-
-    /// The text of each code block, also of those in lists and quotes.
-    pub fn code_blocks(&self) -> Vec<String> {
-        let (mut blocks, mut open) = (Vec::new(), None);
-        for event in Parser::new(&self.text) {
-            match (event, &mut open) {
-                (Event::Start(Tag::CodeBlock(_)), _) => open = Some(String::new()),
-                (Event::Text(text), Some(block)) => block.push_str(&text),
-                (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
-                _ => {}
-            }
-        }
-        blocks
     }
 
     pub fn rows(&self, index: usize, room: usize, theme: &Theme) -> Vec<Line> {
