@@ -24,18 +24,23 @@ pub struct File {
 
 impl Changes {
     pub fn new(review: &Review) -> Self {
+        let in_place = review.report.changes.as_ref().is_some_and(|changes| changes.in_place);
+        Self { in_place, can_pick: true, ..Self::to_read(&review.diff) }
+    }
+
+    /// Without boxes to tick.
+    pub fn to_read(diffs: &[FileDiff]) -> Self {
         let file = |diff: &FileDiff| File {
             change: diff.change.clone(),
             patches: Patch::all(&diff.hunks, &diff.change.path.to_string_lossy()),
             line_ends: diff.line_ends.clone(),
             taken: vec![!diff.change.out_of_scope; diff.hunks.len().max(1)],
         };
-        let in_place = review.report.changes.as_ref().is_some_and(|changes| changes.in_place);
         Self {
-            files: review.diff.iter().map(file).collect(),
+            files: diffs.iter().map(file).collect(),
             comments: Vec::new(),
-            in_place,
-            can_pick: true,
+            in_place: false,
+            can_pick: false,
             revision: 0,
         }
     }

@@ -10,9 +10,10 @@ use super::changes::Changes;
 use super::diff_rows::{Entry, Layout, place};
 use crate::protocol::Comment;
 use crate::tui::context::Context;
+use crate::tui::frame::Frame;
 use crate::tui::keymap::Action;
 use crate::tui::layer::Flow;
-use crate::tui::text::{self, Awaited, DiffRow, SIDE_BY_SIDE_WIDTH};
+use crate::tui::text::{self, Awaited, DiffRow, SIDE_BY_SIDE_WIDTH, Span};
 use crate::tui::theme::Theme;
 use crate::tui::viewport::{Rows, Viewport};
 
@@ -93,6 +94,24 @@ impl DiffPage {
                 text::highlight_row(buf, area, y, theme);
             }
         }
+    }
+
+    /// Inside a frame, whose corner says which file this is.
+    pub fn draw_in(
+        &mut self,
+        mut frame: Frame,
+        area: Rect,
+        buf: &mut Buffer,
+        changes: &Changes,
+        theme: &Theme,
+    ) {
+        self.draw(Frame::inner(area), buf, changes, theme, frame.focused);
+        let (file, files) = (self.file(frame.focused), changes.files.len());
+        let path = changes.files.get(file).map(|file| file.change.path.to_string_lossy());
+        let path = text::cut_start(&path.unwrap_or_default(), usize::from(area.width / 3));
+        frame.totals =
+            Span::styled(format!("{path} · {} of {files}", file + 1), theme.muted).into();
+        frame.draw(area, buf, theme);
     }
 
     /// As of the last frame.

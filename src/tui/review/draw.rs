@@ -131,15 +131,9 @@ impl Case {
     }
 
     fn paint_diff(&mut self, mut frame: Frame, area: Rect, buf: &mut Buffer, theme: &Theme) {
-        self.diff.draw(Frame::inner(area), buf, &self.changes, theme, frame.focused);
-        let (file, files) = (self.diff.file(frame.focused), self.changes.files.len());
-        let path = self.changes.files.get(file).map(|file| file.change.path.to_string_lossy());
-        let path = text::cut_start(&path.unwrap_or_default(), usize::from(area.width / 3));
-        frame.totals =
-            Span::styled(format!("{path} · {} of {files}", file + 1), theme.muted).into();
         if !frame.focused {
             frame.title = Line::styled("Diff", theme.title);
         }
-        frame.draw(area, buf, theme);
+        self.diff.draw_in(frame, area, buf, &self.changes, theme);
     }
 }
