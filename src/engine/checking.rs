@@ -109,9 +109,14 @@ pub fn checks(
 fn approval(standing: &Standing, commands: &[String]) -> Option<CheckEnd> {
     let mut asked = Vec::new();
     for command in commands {
-        let action = Action::Command { command: command.clone(), escalate: false, folder: None };
+        let action = Action::Command {
+            command: command.clone(),
+            escalate: false,
+            read_only: false,
+            folder: None,
+        };
         match standing.decide("bash", &action) {
-            Decision::Allow { .. } => {}
+            Decision::Allow { .. } | Decision::AllowReading => {}
             Decision::Ask { rules, .. } => asked.push(rules),
             Decision::Deny(reason) => return Some(CheckEnd::Failed(reason)),
         }

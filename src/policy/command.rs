@@ -1,19 +1,12 @@
 //! Running commands.
 
 use super::pattern::command_matches;
+use super::reading::is_filter;
 use super::rule::{Kind, Rule};
-use super::script::{Script, is_listed};
-use super::{APPROVED, Decision, Standing, UNASKED, ask};
+use super::script::Script;
+use super::{APPROVED, Decision, Standing, UNASKED, ask, prefix};
 use crate::config::Mechanism;
 use crate::protocol::{Access, Mode};
-
-/// Programs whose first argument says what they do, and such arguments that say too little.
-const WITH_SUBCOMMANDS: &str =
-    "git cargo npm pnpm yarn bun go make just dotnet mvn gradle ./gradlew";
-const OPEN_ENDED: &str = "run exec x dlx config";
-/// Programs that do much the same whatever their arguments.
-const SINGLE_PURPOSE: &str =
-    "cd ls pwd echo cat head tail wc grep pytest mypy tsc eslint jest vitest";
 
 impl Standing {
     pub(super) fn command(
@@ -40,7 +33,9 @@ impl Standing {
             Kind::Tool(tools) if tools == "*" => Some("*"),
             _ => None,
         });
-        let patterns: Vec<&str> = patterns.filter(applies).collect();
+        let filters = filters(script);
+        let patterns = patterns.filter(applies).chain(filters.iter().map(String::as_str));
+        let patterns: Vec<&str> = patterns.collect();
         let (access, mode) = (self.access(), self.mode());
         let is_apart = access == Access::Scratch || self.worktree.is_some();
         let why = match self.sandbox {
@@ -72,6 +67,14 @@ pub(super) fn allows(patterns: Vec<&str>, script: &Script) -> bool {
     !script.unparsed && (patterns.iter().any(is_whole) || by_parts())
 }
 
+/// The parts that only trim what its other parts print, and so need no rule of their own.
+fn filters(script: &Script) -> Vec<String> {
+    let filters = script.parts.iter().filter(|words| is_filter(words));
+    let filters: Vec<_> = filters.map(|words| words.join(" ")).collect();
+    let has_source = filters.len() < script.parts.len() && script.inputs.is_empty();
+    if has_source { filters } else { Vec::new() }
+}
+
 /// Whether its simple commands are all that it does.
 fn is_only_parts(script: &Script) -> bool {
     !script.intricate && script.outputs.is_empty() && !script.parts.is_empty()
@@ -85,16 +88,9 @@ fn unmatched<'a>(patterns: &[&str], script: &'a Script) -> impl Iterator<Item = 
 /// The rules that, with `patterns`, would allow the script; none if they would allow too much.
 fn lasting_rules(patterns: &[&str], script: &Script) -> Vec<String> {
     let exactly = |command: String| (!command.contains(['*', '\\', '\n'])).then_some(command);
-    let prefix = |words: &Vec<String>| match words.as_slice() {
-        [program, ..] if is_listed(SINGLE_PURPOSE, program) => Some(format!("{program}:*")),
-        [program, verb, ..]
-            if is_listed(WITH_SUBCOMMANDS, program)
-                && !is_listed(OPEN_ENDED, verb)
-                && verb.chars().all(|c| c.is_ascii_lowercase()) =>
-        {
-            Some(format!("{program} {verb}:*"))
-        }
-        _ => exactly(words.join(" ")),
+    let prefix = |words: &Vec<String>| match prefix::length(words) {
+        Some(length) => Some(format!("{}:*", words[..length].join(" "))),
+        None => exactly(words.join(" ")),
     };
     let found: Option<Vec<String>> = match (script.unparsed, is_only_parts(script)) {
         (true, _) => None,

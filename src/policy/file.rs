@@ -47,7 +47,17 @@ impl Standing {
     /// The places in the checkout and beyond that `Read` deny rules name without a wildcard.
     pub fn unreadable(&self) -> Vec<PathBuf> {
         let patterns = self.rules.deny.iter().filter_map(Rule::unreadable);
-        patterns.flat_map(|pattern| pattern.places(&self.paths)).collect()
+        patterns.flat_map(|pattern| pattern.places(&self.paths, &self.rules.folders)).collect()
+    }
+
+    /// Whether it is in the project, or in a folder that the user has added.
+    fn is_workable(&self, path: &Path) -> bool {
+        path.starts_with(&self.paths.project) || self.added_folder(path).is_some()
+    }
+
+    fn added_folder(&self, path: &Path) -> Option<&PathBuf> {
+        let mut folders = self.rules.folders.iter();
+        folders.find(|it| path.starts_with(it) && !path.starts_with(&self.paths.project))
     }
 
     pub(super) fn read(&self, target: &Target, approved: bool) -> Decision {
@@ -61,9 +71,7 @@ impl Standing {
             APPROVED
         } else if self.is_credential(&real) {
             ask("It may hold credentials.", [])
-        } else if real.starts_with(&self.paths.project)
-            || self.paths.shared_with_agents().any(is_shared)
-        {
+        } else if self.is_workable(&real) || self.paths.shared_with_agents().any(is_shared) {
             UNASKED
         } else {
             ask("It is outside the project.", rules_for("Read", [named, real]))
@@ -80,7 +88,7 @@ impl Standing {
         let Target { named, real } = target;
         let protected = self.protected_name(real).or_else(|| self.protected_name(named));
         let mut rules = allow.iter().filter(|rule| rule.covers(subject));
-        let is_inside = real.starts_with(&self.paths.project);
+        let is_inside = self.is_workable(real);
         let by_rule = rules.any(|rule| match protected {
             Some(name) => rule.mentions(name),
             None => is_inside || matches!(rule.kind, Kind::Edit(Some(_))),
@@ -93,6 +101,9 @@ impl Standing {
             ask("It is outside the project.", rules_for("Edit", [named.clone(), real.clone()]))
         } else if self.mode() == Mode::AcceptEdits {
             UNASKED
+        } else if let Some(folder) = self.added_folder(real) {
+            let all = rules_for("Edit", [folder.clone(), folder.clone()]);
+            ask("It changes a file in a folder that you added.", all)
         } else {
             ask("It changes a file of the project.", ["Edit(/**)".to_owned()])
         }
@@ -146,7 +157,7 @@ impl Standing {
     }
 
     /// Rules and scopes speak of the checkout, and hold for the same files in a worktree.
-    fn in_checkout(&self, path: &Path) -> PathBuf {
+    pub fn in_checkout(&self, path: &Path) -> PathBuf {
         let inside = self.worktree.as_ref().and_then(|root| path.strip_prefix(root).ok());
         inside.map_or_else(|| path.to_owned(), |inside| self.paths.project.join(inside))
     }
@@ -157,7 +168,7 @@ impl Standing {
         path.starts_with(folder) && !(path.starts_with(project) && project.starts_with(folder))
     }
 
-    fn is_temporary(&self, path: &Path) -> bool {
+    pub(super) fn is_temporary(&self, path: &Path) -> bool {
         self.temp.as_ref().is_some_and(|temp| path.starts_with(temp))
     }
 

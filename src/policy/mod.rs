@@ -3,6 +3,8 @@
 mod command;
 mod file;
 mod pattern;
+mod prefix;
+mod reading;
 mod rule;
 mod script;
 mod slip;
@@ -16,6 +18,7 @@ use std::sync::Arc;
 use url::Url;
 
 pub use file::in_scope;
+pub use reading::only_reads;
 pub use rule::{AGENT_ALIASES, Reach, Referent, Rule, Rules};
 pub use web::is_private;
 
@@ -31,6 +34,8 @@ pub enum Action {
     Command {
         command: String,
         escalate: bool,
+        /// Its agent says that it only reads.
+        read_only: bool,
         /// Where it runs, unless that is the working folder.
         folder: Option<PathBuf>,
     },
@@ -64,6 +69,8 @@ pub struct Target {
 pub enum Decision {
     /// `approved` by a rule or by `bypassPermissions`, which loosens a command's confinement.
     Allow { approved: bool },
+    /// A command that may run as a read-only agent's would, and without the network.
+    AllowReading,
     /// `rules` would allow the like from now on. Without any, it can only be approved once.
     Ask { why: String, rules: Vec<String> },
     /// With the reason that the agent gets.
@@ -114,8 +121,9 @@ impl Standing {
         let decision = match (action, &subject.script) {
             (Action::Read(target), _) => self.read(target, approved),
             (Action::Write(target), _) => self.write(target, &allow, &subject),
-            (Action::Command { escalate, folder, .. }, Some(script)) => {
-                self.command(script, *escalate, folder.is_some(), &allow)
+            (Action::Command { escalate, read_only, folder, .. }, Some(script)) => {
+                let usual = self.command(script, *escalate, folder.is_some(), &allow);
+                if *escalate { usual } else { self.as_reading(usual, script, &subject, *read_only) }
             }
             (Action::Fetch(url), _) => self.fetch(url, approved),
             (Action::Delegate(agent_type), _) => self.delegate(agent_type),

@@ -111,9 +111,17 @@ impl PathPattern {
         }
     }
 
-    /// The places that it names outright.
-    pub fn places(&self, paths: &Paths) -> Vec<PathBuf> {
-        let roots = self.roots(paths, self.anchor != Anchor::AnyDepth);
+    /// Whether [`Self::places`] has all that it matches.
+    pub fn is_one_place(&self) -> bool {
+        self.literal.is_some() && self.anchor != Anchor::AnyDepth
+    }
+
+    /// The places that it names outright. A bare name also counts at the top of added `folders`.
+    pub fn places(&self, paths: &Paths, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let mut roots = self.roots(paths, self.anchor != Anchor::AnyDepth);
+        if self.anchor == Anchor::AnyDepth {
+            roots.extend(folders.iter().map(PathBuf::as_path));
+        }
         self.literal.iter().flat_map(|path| roots.iter().map(move |root| root.join(path))).collect()
     }
 

@@ -44,6 +44,8 @@ pub struct Rules {
     pub(super) allow: Vec<Rule>,
     pub(super) ask: Vec<Rule>,
     pub(super) deny: Vec<Rule>,
+    /// Those in which the user lets agents work as in the project.
+    pub folders: Vec<PathBuf>,
 }
 
 impl Rules {
@@ -194,7 +196,7 @@ pub(super) struct Subject<'a> {
     paths: &'a Paths,
     pub script: Option<Script>,
     /// The files that it names, as paths of the checkout.
-    reads: Vec<PathBuf>,
+    pub reads: Vec<PathBuf>,
     writes: Vec<PathBuf>,
 }
 

@@ -37,7 +37,7 @@ pub(super) struct Script {
     pub parts: Vec<Vec<String>>,
     /// The files that it redirects into, and from.
     pub outputs: Vec<String>,
-    inputs: Vec<String>,
+    pub inputs: Vec<String>,
     /// The shell might not read it as the parser did.
     pub unparsed: bool,
     /// It does something that its parts do not show, such as a loop's assignment.
@@ -204,11 +204,11 @@ pub(super) fn is_listed(list: &str, word: &str) -> bool {
     list.contains(word) && list.split_whitespace().any(|listed| listed == word)
 }
 
-fn unquote(word: &str) -> String {
+pub(super) fn unquote(word: &str) -> String {
     word.replace("\\\n", "").replace("$'", "").replace(['"', '\'', '\\'], "")
 }
 
-fn base_name(program: &str) -> &str {
+pub(super) fn base_name(program: &str) -> &str {
     program.rsplit('/').next().unwrap_or(program)
 }
 

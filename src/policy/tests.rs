@@ -40,13 +40,14 @@ fn word(standing: &Standing, action: &Action) -> &'static str {
     match standing.decide("tool", action) {
         Decision::Allow { approved: true } => "approved",
         Decision::Allow { approved: false } => "unasked",
+        Decision::AllowReading => "reading",
         Decision::Ask { .. } => "ask",
         Decision::Deny(_) => "deny",
     }
 }
 
 fn run(command: &str) -> Action {
-    Action::Command { command: command.into(), escalate: false, folder: None }
+    Action::Command { command: command.into(), escalate: false, read_only: false, folder: None }
 }
 
 fn link(named: &str, real: &str) -> Target {
@@ -76,14 +77,18 @@ fn check(standing: &Standing, action: fn(&str) -> Action, expected: &str, subjec
 #[test]
 fn every_part_of_a_command_must_be_allowed() {
     let standing = writer(Mode::Default, &["Bash(git diff:*)", "bash(echo *)", "Bash(make)"], &[]);
+    let standing = Standing { sandbox: Mechanism::None, ..standing };
     #[rustfmt::skip]
     check(&standing, run, "approved", &[
         "git diff", "git  diff --stat", "make", "git diff && make || echo no; echo $(git diff) &",
         "git diff 2>&1 | echo 'a; rm b'", "echo `git diff`\nmake", "git diff >/dev/null # rm",
+        "make 2>&1 | tail -n 5", "make | grep -iE 'a b|c' | head -3 | wc -l",
         "echo \"$HOME ${USER}\"", "git diff \\\n --stat", "echo \"$(echo <<'E'\n`a` $(b)\nE\n)\"",
     ]);
     #[rustfmt::skip]
     check(&standing, run, "ask", &[
+        "tail -5", "make | tail a", "make | tail -f", "make; tail < a", "make | grep a b",
+        "make | grep -r a", "make | grep *", "make | grep '-r'", "make | ./head", "make | head > a",
         "git difftool", "make install", "git diff; rm a", "git diff && rm a", "git diff || rm a",
         "git diff | sh", "git diff & rm a", "git diff\nrm a", "echo $(rm a)", "echo `rm a`",
         "echo \"$(rm a)\"", "echo <(rm a)", "echo a > b", "echo a >> b", "echo a &> b", "echo a >& b",
@@ -131,10 +136,60 @@ fn commands_ask_as_the_agent_and_the_sandbox_demand() {
         let decide = |escalate| {
             word(
                 &standing,
-                &Action::Command { command: "ls".into(), escalate, folder: Option::None },
+                &Action::Command {
+                    command: "make".into(),
+                    escalate,
+                    read_only: false,
+                    folder: Option::None,
+                },
             )
         };
         assert_eq!([false, true].map(decide), expected, "{access} {in_worktree} {mode} {sandbox}");
+    }
+}
+
+#[test]
+fn a_command_that_only_reads_needs_no_approval() {
+    let standing = writer(Mode::Default, &[], &[]);
+    #[rustfmt::skip]
+    check(&standing, run, "reading", &[
+        "ls -la", "cd src && grep -rn 'a b' . | head -5", "git status --short; git --no-pager diff",
+        "git -C sub log -3", "git branch -a", "sed -n '1,5p' a 2>/dev/null", "cat $(ls)",
+        "find . -name '*.rs' | xargs wc -l", "for f in *.rs; do wc -l $f; done", "[ -f a ] && cat a",
+        "curl -s localhost:3000/a | jq .", "curl -so /dev/null -X POST http://127.0.0.1:81",
+    ]);
+    #[rustfmt::skip]
+    check(&standing, run, "ask", &[
+        "ls > a", "ls; rm a", "cat $(make)", "sed -Ei s/a/b/ a", "sort -o a a", "find . -delete",
+        "ls | xargs rm", "git branch new", "git stash", "git commit", "./ls", "PATH=. ls", "ls 'open",
+        "curl https://example.com", "curl localhost https://example.com", "curl -o a localhost",
+        "tail /tmp/log", "cat ~/.ssh/id", "",
+    ]);
+    check(&Standing { sandbox: Mechanism::None, ..standing }, run, "ask", &["ls"]);
+    check(&writer(Mode::AcceptEdits, &[], &[]), run, "reading", &["ls"]);
+    check(&writer(Mode::Bypass, &[], &[]), run, "approved", &["ls"]);
+}
+
+#[test]
+fn rules_hold_for_a_command_that_only_reads() {
+    let claimed = |command: &str| Action::Command {
+        command: command.into(),
+        escalate: false,
+        read_only: true,
+        folder: None,
+    };
+    let mut standing = writer(Mode::Default, &[], &["Read(/secrets)", "Bash(git log:*)"]);
+    Arc::make_mut(&mut standing.rules).tighten(vec!["Bash(du:*)".parse().unwrap()], Vec::new());
+    check(&standing, claimed, "reading", &["python a.py", "grep -r key ."]);
+    check(&standing, claimed, "deny", &["git log", "cat secrets/a"]);
+    check(&standing, claimed, "ask", &["du"]);
+    // The sandbox cannot hide all that these match.
+    for rule in ["Read(*.pem)", "Read(.env)"] {
+        let standing = writer(Mode::Default, &[], &[rule]);
+        check(&standing, run, "reading", &["ls *", "grep 'a*' b", "cd a; git status | head"]);
+        check(&standing, run, "ask", &["cd a; cat b", "cat 'a'*", "sed 'r a' b", "cat .e''nv"]);
+        check(&standing, run, "ask", &["grep -rn key .", "cat a/*", "git diff", "cat $a"]);
+        check(&standing, claimed, "ask", &["python a.py"]);
     }
 }
 
@@ -235,9 +290,22 @@ fn mcp_rules_name_a_server_or_a_tool() {
 fn the_rules_that_a_request_offers_allow_it() {
     let standing = writer(Mode::Default, &[], &[]);
     let actions = [
-        (run("cd a && cargo test -q | tail"), "Bash(cargo test:*) Bash(cd:*) Bash(tail:*)"),
-        (run("npm run lint"), "Bash(npm run lint)"),
+        (run("cd a && cargo test -q | tail"), "Bash(cargo test:*) Bash(cd:*)"),
+        (run("npm run lint"), "Bash(npm run lint:*)"),
         (run("ls > a"), "Bash(ls > a)"),
+        (run(".venv/bin/pytest -q tests/a.py"), "Bash(.venv/bin/pytest:*)"),
+        (run("CI=1 timeout 60 uv run pytest -x"), "Bash(CI=1 timeout 60 uv run pytest:*)"),
+        (run("python3.12 -m pytest -q"), "Bash(python3.12 -m pytest:*)"),
+        (run("python -m pip install six"), "Bash(python -m pip install:*)"),
+        (run("node tools/gen.js --all"), "Bash(node tools/gen.js:*)"),
+        (run("./scripts/test.sh unit"), "Bash(./scripts/test.sh:*)"),
+        (run("npx vitest run"), "Bash(npx vitest:*)"),
+        (run("python -c 'print(1)'"), "Bash(python -c 'print(1)')"),
+        (run(".venv/bin/python3.12"), "Bash(.venv/bin/python3.12)"),
+        (run("uv run python"), "Bash(uv run python)"),
+        (run("npx rimraf a"), "Bash(npx rimraf a)"),
+        (run("/bin/rm -r a"), "Bash(/bin/rm -r a)"),
+        (run("git reset --hard"), "Bash(git reset --hard)"),
         (read("/srv/a[1]"), "Read(//srv/a[[]1[]])"),
         (write("a/b"), "Edit(/**)"),
         (fetch("https://docs.rs/a"), "WebFetch(domain:docs.rs)"),

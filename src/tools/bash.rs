@@ -25,6 +25,9 @@ pub struct Bash {
     /// A folder of the project to run it in
     workdir: Option<String>,
     timeout_seconds: Option<u64>,
+    /// It changes nothing and needs no network: run it read-only, without approval
+    #[serde(default)]
+    read_only: bool,
     /// Ask to lift the sandbox, when it is in the way
     #[serde(default)]
     escalate: bool,
@@ -48,11 +51,12 @@ impl Tool for Bash {
             );
         }
         let folder = folder.filter(|folder| *folder != cx.place.folder);
-        Ok(Action::Command { command: self.command.clone(), escalate: self.escalate, folder })
+        let Self { escalate, read_only, .. } = *self;
+        Ok(Action::Command { command: self.command.clone(), escalate, read_only, folder })
     }
 
     async fn run(&self, call: Call<'_>) -> Result<ToolResult, String> {
-        let Call { cx, id, approved, .. } = call;
+        let Call { cx, id, .. } = call;
         let folder = match call.action {
             Action::Command { folder: Some(folder), .. } => folder,
             _ => &cx.place.folder,
@@ -69,7 +73,7 @@ impl Tool for Bash {
             ..Run::shell(&self.command, folder)
         };
         let live = |text| cx.host.show(Delta::Output { call: id.to_owned(), text });
-        let limits = sandbox::limits(cx, approved);
+        let limits = sandbox::limits(call);
         let outcome = match limits.clone() {
             Some(limits) => cx.place.run(run, limits, &cx.cancel, live).await,
             None => run.run(&cx.cancel, live).await.map_err(Into::into),

@@ -1,6 +1,6 @@
 //! The one path of every call: grant, parse, rules, hooks, approval, run, cap, hooks.
 
-use super::{Call, Context, Order, Parsed, arguments, registry};
+use super::{Call, Context, Leave, Order, Parsed, arguments, registry};
 use crate::catalog::own_tools;
 use crate::config::nearest;
 use crate::hooks::{self, Occasion, Permission};
@@ -73,23 +73,22 @@ async fn attempt(
         permission = said.permission;
     }
 
-    let mut checked = Call { cx, id, action: &action, approved: false, approved_diff: None };
+    let mut checked = Call { cx, id, action: &action, leave: Leave::Unasked, approved_diff: None };
     let diff;
     match decide(cx, name, &action, permission.as_ref()) {
         _ if begun => {}
         Decision::Deny(reason) => return Err(ToolResult::denied(reason)),
-        Decision::Allow { approved } => checked.approved = approved,
         Decision::Ask { why, rules } => {
             diff = tool.preview(checked).await.map_err(ToolResult::error)?;
             let subject = subject(&action, &written, cx);
             let approval = Approval { tool: name.clone(), subject, diff: diff.clone(), why, rules };
-            checked.approved =
-                seek_approval(checked, &*tool, approval, permission.as_ref()).await?;
+            checked.leave = seek_approval(checked, &*tool, approval, permission.as_ref()).await?;
             checked.approved_diff = diff.as_deref();
         }
+        allowed => checked.leave = leave(&allowed).unwrap_or(Leave::Unasked),
     }
 
-    let may_write = registry::order(cx, call) == Order::Alone;
+    let may_write = registry::order(cx, call) == Order::Alone && checked.leave != Leave::ToRead;
     if !begun {
         cx.host.begin(id, may_write).await.map_err(ToolResult::error)?;
     }
@@ -165,10 +164,20 @@ fn decide(cx: &Context, name: &str, action: &Action, hooks: Option<&Permission>)
             (standing.mode, standing.grant.mode_cap) = (Mode::Bypass, None);
             standing.decide(name, action)
         }
-        (Decision::Ask { .. } | Decision::Allow { .. }, Some(Permission::Ask(reason))) => {
+        (denial @ Decision::Deny(_), _) => denial,
+        (_, Some(Permission::Ask(reason))) => {
             Decision::Ask { why: format!("A hook asks: {reason}"), rules: Vec::new() }
         }
         (decision, _) => decision,
+    }
+}
+
+fn leave(decision: &Decision) -> Option<Leave> {
+    match decision {
+        Decision::AllowReading => Some(Leave::ToRead),
+        Decision::Allow { approved: false } => Some(Leave::Unasked),
+        Decision::Allow { approved: true } => Some(Leave::Approved),
+        Decision::Ask { .. } | Decision::Deny(_) => None,
     }
 }
 
@@ -188,15 +197,14 @@ fn refuse_ungranted(grant: &Grant, name: &str) -> Option<ToolResult> {
     Some(ToolResult::error(format!("There is no tool named `{name}`.{guess} {yours}")))
 }
 
-/// Gives [`Call::approved`].
 async fn seek_approval(
     call: Call<'_>,
     tool: &dyn Parsed,
     approval: Approval,
     hooks: Option<&Permission>,
-) -> Result<bool, ToolResult> {
+) -> Result<Leave, ToolResult> {
     let name = approval.tool.clone();
-    let mut approved = true;
+    let mut approved = Leave::Approved;
     let answer = tokio::select! {
         biased;
         answer = call.cx.host.ask(call.id, Ask::Approval(approval)) => answer,
@@ -226,11 +234,11 @@ async fn seek_approval(
 }
 
 /// One lasting approval, or a looser mode, also answers the like requests that wait behind it.
-async fn allowed_meanwhile(call: Call<'_>, name: &str, hooks: Option<&Permission>) -> bool {
+async fn allowed_meanwhile(call: Call<'_>, name: &str, hooks: Option<&Permission>) -> Leave {
     let mut rights = call.cx.rights.clone();
     while rights.changed().await.is_ok() {
-        if let Decision::Allow { approved } = decide(call.cx, name, call.action, hooks) {
-            return approved;
+        if let Some(leave) = leave(&decide(call.cx, name, call.action, hooks)) {
+            return leave;
         }
     }
     std::future::pending().await

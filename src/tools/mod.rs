@@ -79,10 +79,18 @@ struct Call<'a> {
     cx: &'a Context,
     id: &'a str,
     action: &'a Action,
-    /// By the user, a rule or the mode, which loosens a command's confinement.
-    approved: bool,
+    leave: Leave,
     /// The preview that the user saw.
     approved_diff: Option<&'a str>,
+}
+
+/// On what terms a call runs, which decides how a command is confined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Leave {
+    ToRead,
+    Unasked,
+    /// By the user, a rule or the mode.
+    Approved,
 }
 
 impl Call<'_> {

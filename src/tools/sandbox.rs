@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::Context;
+use super::{Call, Context, Leave};
 use crate::config::{Mechanism, PROTECTED};
+use crate::policy::only_reads;
 use crate::process::{mechanism, own_loopback};
 use crate::protocol::Access;
 use crate::workplace::Limits;
@@ -35,15 +36,22 @@ const REFUSED: &[&str] = &[
 ];
 
 /// Only an approved writer in the checkout runs without one.
-pub(super) fn limits(cx: &Context, approved: bool) -> Option<Limits> {
-    let standing = cx.standing();
-    let (access, settings) = (standing.access(), &cx.setup.settings.sandbox);
+pub(super) fn limits(Call { cx, leave, action, .. }: Call) -> Option<Limits> {
+    let (standing, settings) = (cx.standing(), &cx.setup.settings.sandbox);
+    let (approved, reads) = (leave == Leave::Approved, leave == Leave::ToRead);
+    let access = if reads { Access::ReadOnly } else { standing.access() };
     let is_let_out = approved && access == Access::Write && standing.worktree.is_none();
+    let mut hidden = standing.unreadable();
+    if reads {
+        let named = standing.possible_links(action).into_iter();
+        let real = named.filter_map(|path| Some(cx.locate(path.to_str()?).ok()?.real));
+        hidden.extend(real.filter(|it| standing.hides(it)).map(|it| standing.in_checkout(&it)));
+    }
     (!is_let_out).then(|| Limits {
         access,
-        network: settings.network || approved && access != Access::ReadOnly,
-        writable: settings.writable.clone(),
-        hidden: standing.unreadable(),
+        network: settings.network && !reads || approved && access != Access::ReadOnly,
+        writable: if reads { Vec::new() } else { settings.writable.clone() },
+        hidden,
     })
 }
 
@@ -70,6 +78,22 @@ pub(super) fn hint(
         ));
     }
     let (offline, in_worktree) = (!limits.network, cx.place.worktree_root().is_some());
+    if limits.access == Access::ReadOnly && cx.standing().access() != Access::ReadOnly {
+        let complains = [NO_NETWORK, READ_ONLY, REFUSED].into_iter().any(says);
+        let misses_temp = command.contains("/tmp") && says(&["no such file"]);
+        // `curl -s` fails without a word, and a pipe hides even that.
+        let is_unanswered =
+            command.contains("curl") && (failed || complains || output.trim().is_empty());
+        // What a reader prints without failing is a file's text, and no complaint.
+        let was_hindered = (complains || misses_temp) && (failed || !only_reads(command));
+        return (was_hindered || is_unanswered).then(|| {
+            let how = if only_reads(command) { "with `escalate`" } else { "without `read_only`" };
+            format!(
+                "It ran in the read-only sandbox, with no network. \
+                 If that was in its way, run it again {how}, to ask for approval."
+            )
+        });
+    }
     let mut hints = Vec::new();
     // Where it can have no loopback of its own, a socket is refused outright.
     if offline && (says(NO_NETWORK) || !own_loopback() && says(&["not permitted", "eperm"])) {

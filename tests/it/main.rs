@@ -32,5 +32,6 @@ mod skills;
 mod stats;
 mod store;
 mod support;
+mod unasked;
 mod web;
 mod workspace;
