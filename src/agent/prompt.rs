@@ -21,6 +21,7 @@ prompts! {
     pub PLAN_MODE = "plan-mode",
     pub WRAP_UP = "wrap-up",
     pub WORKTREE = "worktree",
+    pub SECOND_OPINION = "second-opinion",
     CHECKS = "checks",
     pub(super) GO_ON = "go-on",
     pub(super) REPEATING = "repeating",

@@ -55,7 +55,11 @@ enum Action {
         ids: Vec<AgentId>,
     },
     /// Have the subagent go on, with your note
-    SendBack { id: AgentId, note: String },
+    SendBack {
+        id: AgentId,
+        /// Default: what speaks against the result, such as a conflict or a failed check
+        note: Option<String>,
+    },
     /// Tell the parent only that it was rejected, and why
     Reject {
         id: AgentId,
@@ -102,7 +106,8 @@ pub async fn run(paths: &Paths, args: ReviewArgs) -> Result<Exit> {
             }
         },
         Some(Action::SendBack { id, note }) => {
-            (id, judge(id, Verdict::SendBack { note, comments: Vec::new() }), "sent_back")
+            let (note, comments) = (note.unwrap_or_default(), Vec::new());
+            (id, judge(id, Verdict::SendBack { note, comments }), "sent_back")
         }
         Some(Action::Reject { id, reason, revert }) => (
             id,
@@ -232,7 +237,7 @@ impl Session<'_> {
             skip_checks,
             agent: id,
             version: Some(review.version),
-            verdict: Verdict::Accept { edited, pick },
+            verdict: Verdict::Accept { edited, pick, comments: Vec::new() },
         })
     }
 }

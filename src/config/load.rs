@@ -124,6 +124,7 @@ fn is_harmless(section: &str, key: &str, value: &Value, user: &Settings) -> bool
         ("limits", "command_seconds") => at_most(limits.command_seconds as f64),
         ("limits", "retries") => at_most(limits.retries.into()),
         ("limits", "cost_usd") => at_most(limits.cost_usd.unwrap_or(f64::INFINITY)),
+        ("limits", "agent_cost_usd") => at_most(limits.agent_cost_usd.unwrap_or(f64::INFINITY)),
         _ => value.as_array().is_some_and(Vec::is_empty),
     }
 }

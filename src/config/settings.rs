@@ -100,6 +100,8 @@ pub struct Limits {
     pub retries: u32,
     #[serde(deserialize_with = "parse::dollars")]
     pub cost_usd: Option<f64>,
+    #[serde(deserialize_with = "parse::dollars")]
+    pub agent_cost_usd: Option<f64>,
 }
 
 impl Default for Limits {
@@ -113,6 +115,7 @@ impl Default for Limits {
             command_seconds: 600,
             retries: 10,
             cost_usd: None,
+            agent_cost_usd: None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::core::{Action, Input};
 use super::resources::Question;
-use super::review::{Recheck, Showing};
+use super::review::Recheck;
 use super::waiters::Waiter;
 use super::{Audience, Caller, Engine, export, sentence};
 use crate::config;
@@ -45,7 +45,7 @@ impl Engine {
                 )
             }
             Command::Judge { agent, version, verdict, .. } => {
-                self.decline(caller, agent, version, verdict)
+                self.decline(caller, agent, version, verdict)?
             }
             Command::AcceptTogether { agents, skip_checks } => {
                 let (version, verdict) = (None, Verdict::ACCEPT);
@@ -120,6 +120,8 @@ impl Engine {
             }
             Command::Mcp => return Ok(Some(self.show_servers())),
             Command::Review { agent, version } => self.show_review(caller, agent, version)?,
+            Command::SecondOpinion(id) => self.send_reviewer(caller, id)?,
+            Command::ChangesSoFar(id) => self.show_changes_so_far(caller, id)?,
             Command::Timeline => self.read_store(caller, timeline)?,
             Command::Export => {
                 self.read_store(caller, |store| export::markdown(store).map(Response::Text))?
@@ -165,21 +167,6 @@ impl Engine {
         Ok(())
     }
 
-    fn decline(&mut self, caller: Caller, agent: AgentId, version: Option<Seq>, verdict: Verdict) {
-        let words = match &verdict {
-            Verdict::SendBack { note, comments } => {
-                comments.iter().fold(note.clone(), |words, comment| words + "\n" + &comment.text)
-            }
-            _ => String::new(),
-        };
-        self.act_with_files(caller, agent, words, move |files| Action::Decline {
-            agent,
-            version,
-            verdict,
-            files,
-        });
-    }
-
     /// Acts once these results' flags say whether the files that they cite have changed since.
     fn recheck(&mut self, ids: Vec<AgentId>, caller: Caller, action: Action) {
         self.reload_if_changed();
@@ -192,27 +179,6 @@ impl Engine {
             inputs.into_iter().for_each(|input| engine.feed(input));
             engine.act(caller, action);
         });
-    }
-
-    fn show_review(
-        &mut self,
-        caller: Caller,
-        id: AgentId,
-        version: Option<Seq>,
-    ) -> Result<(), String> {
-        self.core.agent(id)?;
-        let showing = Showing::new(self, id, version).map_err(sentence)?;
-        self.after(
-            self.places.clone().aside(|places| showing.run(places)),
-            move |engine, shown| {
-                let reply = shown.map_err(sentence).map(|(review, news)| {
-                    news.into_iter().for_each(|input| engine.feed(input));
-                    Response::Review(Box::new(review))
-                });
-                engine.reply(caller, reply);
-            },
-        );
-        Ok(())
     }
 
     fn answer(&mut self, caller: Caller, request: Seq, answer: Answer) -> Result<(), String> {

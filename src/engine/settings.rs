@@ -118,6 +118,7 @@ impl Engine {
         self.feed(Input::Options(Options {
             check_retries: settings.review.check_retries,
             check_slots: *CORES / 2,
+            agent_cost_usd: settings.limits.agent_cost_usd,
             commands: ProjectCommand::ALL.into_iter().filter_map(named).collect(),
             background_asks: settings.permissions.background != BackgroundRequests::Deny,
             parents_window: model.as_ref().and_then(|name| resources.window(name)),
@@ -178,14 +179,15 @@ impl Engine {
         let before = budget(&self.state().controls);
         self.feed(input);
         let now = budget(&self.state().controls);
-        if let Some(model) = now.0.as_ref().filter(|_| now != before) {
+        if let Some(model) = now.0.as_ref().filter(|_| now != before && now.1) {
             self.warn_if_unpriced(model);
         }
     }
 
     /// Once for each model, since a limit that cannot be kept must not look as if it were.
     pub(super) fn warn_if_unpriced(&mut self, name: &str) {
-        if self.state().controls.max_cost_usd.is_some()
+        let per_agent = self.resources.setup.settings.limits.agent_cost_usd;
+        if self.state().controls.max_cost_usd.or(per_agent).is_some()
             && !self.state().subagents().iter().any(|agent| agent.model == name)
             && self.resources.providers.model(name).is_ok_and(|model| !model.is_priced())
         {

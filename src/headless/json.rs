@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::digest::unified_diff;
 use crate::protocol::*;
 use crate::state::{Agent, State};
 
@@ -143,6 +144,15 @@ pub fn review(agent: &Agent, review: &Review) -> Value {
     let names = |paths: &[std::path::PathBuf]| -> Value {
         paths.iter().map(|path| path.to_string_lossy()).collect()
     };
+    let revised = review.revision.as_ref().and_then(|revision| revision.diff.as_ref().ok());
+    let finding = |Finding { place, text }: &Finding| {
+        let (path, line) = place.clone().unzip();
+        json!({"path": path, "line": line, "text": text})
+    };
+    let opinion = |it: &SecondOpinion| {
+        let findings: Value = it.findings.iter().map(finding).collect();
+        json!({"agent": it.reviewer, "tldr": it.tldr, "flags": it.flags, "findings": findings})
+    };
     let mut value = digest(&review.report);
     let more = json!({
         "agent": agent.id,
@@ -162,7 +172,9 @@ pub fn review(agent: &Agent, review: &Review) -> Value {
         "gone": names(review.report.changes.as_ref().map_or(&[], |it| &it.gone)),
         "dropped_from_git": review.report.changes.as_ref().map_or(&[][..], |it| &it.dropped_from_git),
         "folder": review.folder.to_string_lossy(),
-        "diff": super::review::unified_diff(&review.diff),
+        "diff": unified_diff(&review.diff),
+        "since_send_back": revised.map(|diff| unified_diff(diff)),
+        "second_opinion": review.second_opinion.as_ref().map(opinion),
     });
     if let (Value::Object(value), Value::Object(more)) = (&mut value, more) {
         value.extend(more);

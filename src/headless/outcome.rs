@@ -73,7 +73,8 @@ pub async fn of(
 ) -> Result<Finish, String> {
     let main = state.agent(AgentId::MAIN).ok_or("the session is empty; give a prompt")?;
     // After `--agent` or `--pipeline`, the parent has been asked nothing.
-    let last = main.children.last().filter(|&&id| state[id].spec.launcher != Launcher::Model);
+    let last = main.children.iter().rfind(|&&id| state[id].spec.opinion_on.is_none());
+    let last = last.filter(|&&id| state[id].spec.launcher != Launcher::Model);
     let last =
         last.copied().filter(|&id| main.spend().tokens() == 0 || main.since < state[id].since);
     let pipeline = state.pipelines.last().filter(|run| {

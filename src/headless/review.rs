@@ -1,5 +1,6 @@
 //! A result under review, as plain text.
 
+use crate::digest::unified_diff;
 use crate::protocol::*;
 use crate::state::Agent;
 
@@ -32,6 +33,8 @@ pub fn whole_review(agent: &Agent, review: &Review) -> String {
             review.files_read.iter().map(|path| format!("{}\n", path.display())).collect(),
         ),
         ("Worked in", review.folder.display().to_string()),
+        ("Second opinion", review.second_opinion.iter().map(opinion).collect()),
+        ("Since your send-back", review.revision.iter().map(revision).collect()),
         ("Diff", unified_diff(&review.diff)),
     ];
     let sections = sections.iter().filter(|(_, text)| !text.is_empty());
@@ -40,6 +43,20 @@ pub fn whole_review(agent: &Agent, review: &Review) -> String {
     (summary(agent, review, usize::MAX) + &sections.collect::<String>())
         .trim_end_matches('\n')
         .to_owned()
+}
+
+fn opinion(SecondOpinion { reviewer, tldr, flags, findings }: &SecondOpinion) -> String {
+    let flags = flags.iter().map(|flag| format!("⚠ {}: {}\n", flag.kind, flag.detail));
+    let findings = findings.iter().map(|finding| format!("\n{}\n", finding.text));
+    [format!("{reviewer}: {tldr}\n")].into_iter().chain(flags).chain(findings).collect()
+}
+
+fn revision(revision: &Revision) -> String {
+    match &revision.diff {
+        Ok(diff) if diff.is_empty() => "It changed no file.".to_owned(),
+        Ok(diff) => unified_diff(diff),
+        Err(cause) => format!("This cannot be shown: {cause}"),
+    }
 }
 
 fn summary(agent: &Agent, review: &Review, most_files: usize) -> String {
@@ -111,46 +128,4 @@ fn summary(agent: &Agent, review: &Review, most_files: usize) -> String {
         )
     }));
     lines.join("\n") + "\n"
-}
-
-pub fn unified_diff(files: &[FileDiff]) -> String {
-    let mut text = String::new();
-    for FileDiff { change, hunks, line_ends } in files {
-        let named = |side: &str, path: &std::path::Path| format!("{side}/{}", path.display());
-        let (old, new) = match &change.kind {
-            ChangeKind::Added => ("/dev/null".to_owned(), named("b", &change.path)),
-            ChangeKind::Deleted => (named("a", &change.path), "/dev/null".to_owned()),
-            ChangeKind::Modified => (named("a", &change.path), named("b", &change.path)),
-            ChangeKind::Renamed { from } => (named("a", from), named("b", &change.path)),
-        };
-        text += &format!("--- {old}\n+++ {new}\n");
-        text.extend(
-            change.mode_remark().into_iter().chain(line_ends.clone()).map(|it| format!("{it}\n")),
-        );
-        text.extend(change.binary.then_some("binary file\n"));
-        for Hunk { old_start, new_start, lines } in hunks {
-            let range = |start: u32, without| match lines
-                .iter()
-                .filter(|(kind, _)| *kind != without)
-                .count()
-            {
-                0 => format!("{},0", start - 1),
-                length => format!("{start},{length}"),
-            };
-            text += &format!(
-                "@@ -{} +{} @@\n",
-                range(*old_start, LineKind::Added),
-                range(*new_start, LineKind::Removed)
-            );
-            for (kind, line) in lines {
-                let mark = match kind {
-                    LineKind::Context => ' ',
-                    LineKind::Added => '+',
-                    LineKind::Removed => '-',
-                };
-                text += &format!("{mark}{line}\n");
-            }
-        }
-    }
-    text
 }

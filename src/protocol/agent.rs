@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Member, Seq, is_default, words};
+use super::{AgentId, Member, Seq, Subject, is_default, words};
 
 /// Everything that is settled when an agent is launched.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -43,6 +43,16 @@ pub struct Spec {
     pub guarded: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: Option<Attempts>,
+    /// The held result that it reviews for the user.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub opinion_on: Option<Subject>,
+}
+
+impl Spec {
+    /// A step's result goes to the steps that need it, and a second opinion to the user.
+    pub fn reports_to_parent(&self) -> bool {
+        self.member.is_none() && self.opinion_on.is_none()
+    }
 }
 
 /// The subagents that got one brief, of which one result is taken. Their ids follow one another.

@@ -96,6 +96,10 @@ pub enum Command {
         agent: AgentId,
         version: Option<Seq>,
     },
+    /// Sends a reviewer into a held result's files. Answered by [`Response::Launched`].
+    SecondOpinion(AgentId),
+    /// What a subagent that is still at work has changed. Answered by [`Response::Diff`].
+    ChangesSoFar(AgentId),
     /// Where an agent's files are: its worktree while that lasts, or else the checkout.
     Folder {
         agent: AgentId,
@@ -131,6 +135,7 @@ pub enum Response {
     Launched(AgentId),
     Records(Vec<Record>),
     Review(Box<Review>),
+    Diff(Vec<FileDiff>),
     Folder(#[serde(with = "super::any_path")] std::path::PathBuf),
     /// Each agent's spans, by its index.
     Timeline(Vec<Vec<Span>>),

@@ -31,6 +31,8 @@ pub struct PipelineStep {
     pub gate_name: Option<String>,
     pub retries: u32,
     pub for_each: Option<ForEach>,
+    /// The workspace's policy `always` counts as `flagged` for it.
+    pub skips_clean_review: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeSet, Checked, FileDiff, GateRun, Pick, Seq, WorkFacts, words};
+use super::*;
 
 /// One version of a subagent's result.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -73,6 +73,22 @@ pub enum Ending {
     Failed,
 }
 
+impl Ending {
+    /// Of an agent whose result needs no more verdict.
+    pub fn status(self) -> Status {
+        match self {
+            Self::Failed => Status::Failed,
+            Self::Cancelled => Status::Cancelled,
+            Self::Finished | Self::WrappedUp | Self::CutOff => Status::Done,
+        }
+    }
+
+    /// Whether the model had the last word.
+    pub fn has_digest(self) -> bool {
+        self.status() == Status::Done
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     pub kind: FlagKind,
@@ -122,6 +138,9 @@ pub enum Verdict {
         edited: Option<String>,
         /// Absent takes every change inside the write scope.
         pick: Option<Pick>,
+        /// For whoever gets the result.
+        #[serde(default, skip_serializing_if = "is_default")]
+        comments: Vec<Comment>,
     },
     SendBack {
         note: String,
@@ -135,7 +154,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub const ACCEPT: Self = Self::Accept { edited: None, pick: None };
+    pub const ACCEPT: Self = Self::Accept { edited: None, pick: None, comments: Vec::new() };
 
     pub fn as_str(&self) -> &'static str {
         match self {
@@ -155,6 +174,14 @@ pub struct Comment {
     /// The line's text.
     pub code: String,
     pub text: String,
+}
+
+/// As a model reads them, each after an empty line.
+pub fn quoted(comments: &[Comment]) -> String {
+    let quote = |Comment { path, line, code, text }: &Comment| {
+        format!("\n\nOn {}:{line}, `{}`: {text}", path.display(), first_line(code, 400))
+    };
+    comments.iter().map(quote).collect()
 }
 
 /// All that the user needs to judge one version of a result.
@@ -186,6 +213,62 @@ pub struct Review {
     /// The private folder around its worktree, from which a shell is opened in that.
     #[serde(default, with = "super::any_path")]
     pub worktree: Option<PathBuf>,
+    /// Present if the user sent the version before this one back.
+    #[serde(default)]
+    pub revision: Option<Revision>,
+    #[serde(default)]
+    pub second_opinion: Option<SecondOpinion>,
+}
+
+impl Review {
+    /// What a send-back says if the user adds nothing. Absent if nothing speaks against the result.
+    pub fn objection(&self) -> Option<String> {
+        let files = listed(self.conflicts.iter().map(|path| path.display()));
+        let obstacle = match &self.reason {
+            _ if !self.conflicts.is_empty() => {
+                Some(format!("It conflicts with later edits in {files}: redo it on top of them."))
+            }
+            reason => reason.as_ref().map(|it| format!("Outrider held it, and told me: {it}.")),
+        };
+        let failures = self.report.checked.iter().flat_map(|checked| checked.failures());
+        let failures = failures.map(|it| format!("The check `{}` fails with it.", it.command));
+        let findings = self.second_opinion.iter().map(|_| "Deal with the findings.".to_owned());
+        obstacle.into_iter().chain(failures).chain(findings).reduce(|all, more| all + " " + &more)
+    }
+}
+
+/// What the user asked for with a send-back, and what came of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub note: String,
+    pub comments: Vec<Comment>,
+    /// From the version that was sent back to this one, or why that cannot be shown.
+    pub diff: Result<Vec<FileDiff>, String>,
+}
+
+/// One version of one subagent's result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Subject {
+    pub agent: AgentId,
+    pub version: Seq,
+}
+
+/// What a reviewer made of a result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SecondOpinion {
+    pub reviewer: AgentId,
+    pub tldr: String,
+    /// Those of the reviewer's own digest.
+    pub flags: Vec<Flag>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// The file and the line of the diff that it is about, if it names one.
+    pub place: Option<(PathBuf, u32)>,
+    /// As Markdown.
+    pub text: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

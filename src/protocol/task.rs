@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Attempts, Member};
+use super::{AgentId, Attempts, Member, Subject};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,6 +30,9 @@ pub struct Task {
     /// Only the engine can make it a pipeline's step.
     #[serde(skip)]
     pub member: Option<Member>,
+    /// Likewise, a second opinion on this result.
+    #[serde(skip)]
+    pub opinion_on: Option<Subject>,
     /// The fork skill that it runs.
     pub skill: Option<String>,
 }

@@ -36,6 +36,9 @@ pub struct Agent {
     pub settled_at: Seq,
     pub mail: Vec<Mail>,
     pub spend_by_model: BTreeMap<String, Spend>,
+    /// What it and its descendants have cost since its last result.
+    #[serde(default)]
+    pub run_cost_usd: f64,
     /// The size of its last request and reply.
     pub context_tokens: u64,
     first_context_tokens: u64,
@@ -132,6 +135,7 @@ impl Agent {
             has_history: false,
             mail: Vec::new(),
             spend_by_model: BTreeMap::new(),
+            run_cost_usd: 0.0,
             context_tokens: 0,
             first_context_tokens: 0,
             window: None,
@@ -202,6 +206,7 @@ impl Agent {
             Event::SetAside(_) => self.contest = Some(Contest::SetAside),
             Event::Report(report) => {
                 (self.headline, self.failed_runs) = (Some(Headline::of(report, record.seq)), 0);
+                self.run_cost_usd = 0.0;
             }
             Event::Verdict { verdict, .. } => {
                 if let Some(headline) = &mut self.headline {
@@ -260,6 +265,11 @@ impl Agent {
     pub fn elapsed(&self, now: Millis) -> Millis {
         let counting = matches!(self.status, Status::Running | Status::Waiting);
         self.worked + if counting { now.saturating_sub(self.since) } else { 0 }
+    }
+
+    /// Its latest.
+    pub fn result(&self) -> Option<Subject> {
+        Some(Subject { agent: self.id, version: self.headline.as_ref()?.version })
     }
 
     pub fn spend(&self) -> Spend {

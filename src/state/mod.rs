@@ -81,7 +81,7 @@ impl State {
                     self.close_call(id, result);
                 }
             }
-            Event::Usage { usage, .. } => self.spend.add(usage),
+            Event::Usage { usage, .. } => self.charge(id, usage),
             Event::Asked(ask) => {
                 self.requests.insert(record.seq, OpenAsk { agent: id, ask: ask.clone() });
             }
@@ -96,8 +96,7 @@ impl State {
             Event::SetAside(heir) => self.pass_on(id, *heir),
             Event::Report(_) | Event::Verdict { verdict: Verdict::Reject { .. }, .. }
                 if self.agent(id).is_some_and(|it| it.contest == Some(Contest::SetAside)) => {}
-            // A step's result goes to the steps that need it, and not to the parent.
-            _ if self.agent(id).is_some_and(|agent| agent.spec.member.is_some()) => {}
+            _ if self.agent(id).is_some_and(|agent| !agent.spec.reports_to_parent()) => {}
             Event::Report(report) if report.ending == Ending::Cancelled => _ = self.due.insert(id),
             Event::Report(_) | Event::Verdict { verdict: Verdict::SendBack { .. }, .. } => {
                 self.due.remove(&id);
@@ -113,6 +112,15 @@ impl State {
     fn name_after(&mut self, text: &str) {
         if self.title.is_empty() {
             self.title = first_line(text, 80);
+        }
+    }
+
+    fn charge(&mut self, id: AgentId, usage: &Usage) {
+        self.spend.add(usage);
+        let mut next = Some(id);
+        while let Some(agent) = next.and_then(|id| self.agent_mut(id)) {
+            agent.run_cost_usd += usage.cost_usd.unwrap_or_default();
+            next = agent.spec.parent;
         }
     }
 
@@ -175,6 +183,12 @@ impl State {
         let mut all =
             [id].into_iter().chain(self[id].spec.attempts.into_iter().flat_map(Attempts::ids));
         all.find(|&it| self[it].contest != Some(Contest::SetAside)).unwrap_or(id)
+    }
+
+    /// The last one that the user asked for a second opinion on this result.
+    pub fn reviewer_of(&self, subject: Subject) -> Option<&Agent> {
+        let mut later = self.agents.get(subject.agent.index()..)?.iter();
+        later.rfind(|agent| agent.spec.opinion_on == Some(subject))
     }
 
     pub fn subagents(&self) -> &[Agent] {

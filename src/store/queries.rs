@@ -98,6 +98,21 @@ impl Store {
         Ok(0)
     }
 
+    /// The last verdict that an agent had before this version of its result, with what it was on.
+    pub fn judged_before(
+        &mut self,
+        agent: AgentId,
+        version: Seq,
+    ) -> Result<Option<(Arc<Report>, Verdict)>> {
+        let Some(seq) = self.positions(agent, "verdict", version)?.pop() else { return Ok(None) };
+        match (self.positions(agent, "report", seq)?.pop(), self.event(seq)?) {
+            (Some(judged), Event::Verdict { verdict, .. }) => {
+                Ok(Some((self.report(judged)?, verdict)))
+            }
+            _ => anyhow::bail!("event {seq} is not a verdict on a result"),
+        }
+    }
+
     pub fn last_reply(&mut self, agent: AgentId) -> Result<Option<Reply>> {
         let sql = r#"SELECT seq FROM events WHERE agent = ? AND kind = 'message'
                      AND event LIKE '{"message":{"assistant"%' ORDER BY seq DESC LIMIT 1"#;

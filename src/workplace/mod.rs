@@ -9,6 +9,7 @@ mod disk;
 mod in_place;
 mod loss;
 mod merge;
+mod revision;
 mod snapshots;
 #[cfg(test)]
 mod tests;

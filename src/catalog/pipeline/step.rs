@@ -17,6 +17,7 @@ pub struct StepEntry {
     needs: Texts,
     gate: String,
     retries: u32,
+    review: String,
     for_each: Option<ForEach>,
     description: String,
     prompt: String,
@@ -95,6 +96,7 @@ pub fn read_step(all: &[&StepEntry], index: usize, faults: &mut Vec<Fault>) -> P
         }
         found == Some(1)
     };
+    let skips_clean_review = is_second("review", &step.review, ["default", "flagged"]);
     let mut task = Task {
         description: step.description.clone(),
         brief: Brief {
@@ -151,6 +153,7 @@ pub fn read_step(all: &[&StepEntry], index: usize, faults: &mut Vec<Fault>) -> P
         gate,
         retries: step.retries,
         for_each: step.for_each.clone(),
+        skips_clean_review,
     }
 }
 

@@ -245,6 +245,7 @@ impl Core {
             (Purpose::Accept(mut accept), Ok(merged)) if !merged.is_outdated => {
                 let CandidatePart { changes, in_place, .. } = self.part(id, None);
                 accept.said.extend(outcome(id, &accept.verdict, &changes, in_place));
+                accept.said.extend(self.fate_of_comments(id, &accept.verdict));
                 if self.state[id].headline.as_ref().is_some_and(|headline| headline.undone) {
                     self.tell_parent(id, |it| {
                         format!("The user took the changes of {it} after all.")
@@ -290,11 +291,8 @@ impl Core {
     fn record_verdict(&mut self, id: AgentId, verdict: Verdict, by_user: bool, merged: &Merged) {
         let accepted = matches!(verdict, Verdict::Accept { .. });
         self.record(id, Event::Verdict { verdict, by_user });
-        let status = match self.state[id].headline.as_ref().map(|headline| headline.ending) {
-            Some(Ending::Failed) => Status::Failed,
-            Some(Ending::Cancelled) => Status::Cancelled,
-            _ => Status::Done,
-        };
+        self.recall_reviewer(id);
+        let status = self.state[id].headline.as_ref().map_or(Status::Done, |it| it.ending.status());
         self.shift(id, Trigger::End(status, (!accepted).then(|| "rejected".to_owned())));
         let is_spent = accepted && self.state[id].spec.place == Place::Worktree(id);
         if let Some(why) = merged.kept.clone().filter(|_| is_spent) {

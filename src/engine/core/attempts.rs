@@ -62,6 +62,7 @@ impl Core {
     fn reject_attempt(&mut self, id: AgentId, reason: String, by_user: bool) {
         let verdict = Verdict::Reject { reason, revert: false };
         self.record(id, Event::Verdict { verdict, by_user });
+        self.recall_reviewer(id);
         self.perform(Effect::Tidy { agent: id, accepted: false, removes_worktree: false });
     }
 

@@ -20,6 +20,10 @@ fn payload(result: ToolResult) -> Payload {
     Payload::Result(Box::new(result))
 }
 
+fn is_known_to(parent: AgentId, agent: &Agent) -> bool {
+    agent.spec.parent == Some(parent) && agent.spec.opinion_on.is_none()
+}
+
 impl Core {
     pub(super) fn await_result(
         &mut self,
@@ -41,7 +45,7 @@ impl Core {
     pub(super) fn collect(&mut self, parent: AgentId, ticket: Ticket, call: String, query: Query) {
         let Some(id) = query.agent else {
             let roster = Some(self.roster(parent)).filter(|roster| !roster.is_empty());
-            let summary = count(self.state[parent].children.len(), "subagent");
+            let summary = count(roster.as_ref().map_or(0, |it| it.lines().count()), "subagent");
             let roster = roster.unwrap_or_else(|| "You have no subagents.".into());
             return self.answer(ticket, Ok(payload(ToolResult::of(roster, summary))));
         };
@@ -125,7 +129,8 @@ impl Core {
                     _ => "",
                 };
                 let digest = digest::for_parent(&report, self.digest_room(id), id);
-                (format!("Result of {label}{edited}:\n{digest}"), report.digest.result.as_str())
+                let output = format!("Result of {label}{edited}:\n{digest}{}", self.comments(id));
+                (output, report.digest.result.as_str())
             }
             (None, Some(Verdict::Reject { reason, .. })) => {
                 let reason =
@@ -147,6 +152,27 @@ impl Core {
         );
         result.facts.delivers = Some(id);
         Ok(result)
+    }
+
+    /// What the user remarked on the diff that they accepted, to follow its digest.
+    pub(super) fn comments(&self, id: AgentId) -> String {
+        match self.state[id].headline.as_ref().and_then(|it| it.verdict.as_ref()) {
+            Some(Verdict::Accept { comments, .. }) if !comments.is_empty() => {
+                format!("\n\nThe user accepted it with comments on its diff:{}", quoted(comments))
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// What the user is told of those.
+    pub(super) fn fate_of_comments(&self, id: AgentId, verdict: &Verdict) -> Option<String> {
+        let Verdict::Accept { comments, .. } = verdict else { return None };
+        let reader = match self.state[id].spec.member {
+            Some(_) => "Whoever gets this step's result gets",
+            None => "The parent gets",
+        };
+        (!comments.is_empty())
+            .then(|| format!("{reader} your {}.", count(comments.len(), "comment")))
     }
 
     /// The latest report as the parent may read it, if it may.
@@ -217,7 +243,7 @@ impl Core {
     }
 
     pub(super) fn own_child(&self, parent: AgentId, id: AgentId) -> Result<&Agent, String> {
-        let child = self.state.agent(id).filter(|agent| agent.spec.parent == Some(parent));
+        let child = self.state.agent(id).filter(|agent| is_known_to(parent, agent));
         child.ok_or_else(|| {
             format!("{id} is not one of your subagents; `background_output` lists them.")
         })
@@ -229,7 +255,8 @@ impl Core {
     }
 
     pub fn roster(&self, parent: AgentId) -> String {
-        let lines = self.state[parent].children.iter().map(|&id| self.state_line(&self.state[id]));
+        let children = self.state[parent].children.iter().map(|&id| &self.state[id]);
+        let lines = children.filter(|it| is_known_to(parent, it)).map(|it| self.state_line(it));
         lines.collect::<Vec<_>>().join("\n")
     }
 

@@ -51,7 +51,7 @@ impl Core {
 
     /// Much may have happened since the order, so its checks are made again.
     pub(super) fn drafted(&mut self, order: LaunchOrder, drafts: Result<Vec<Draft>, String>) {
-        let LaunchOrder { parent, origin, .. } = order;
+        let LaunchOrder { parent, origin, task } = order;
         let is_wanted = match &origin {
             _ if self.is_stopping => false,
             Origin::Call { .. } => self.phase(parent).has_runner() && !self.is_cancelled(parent),
@@ -60,6 +60,9 @@ impl Core {
             Origin::Landing(number) => return self.landing_drafted(*number, drafts),
         };
         let mut drafts = if is_wanted { drafts } else { Err(CANCELLED.into()) };
+        if let Some(subject) = task.opinion_on {
+            drafts = self.check_second_opinion(subject).and(drafts);
+        }
         if let Origin::User { files, .. } = &origin {
             for draft in drafts.iter_mut().flatten() {
                 draft.brief = files.clone().add_to(draft.brief.clone());

@@ -16,7 +16,9 @@ impl Core {
         id: AgentId,
         what_the_user_did: impl Fn(String) -> String,
     ) {
-        if let Some(parent) = self.state[id].spec.parent {
+        if let Some(parent) = self.state[id].spec.parent
+            && self.state[id].spec.opinion_on.is_none()
+        {
             self.record(parent, Event::news(&what_the_user_did(self.label(id))));
         }
     }
@@ -35,6 +37,7 @@ impl Core {
         self.agent(to)?;
         self.check_not_merging(to)?;
         self.check_pipeline_is_open(to)?;
+        self.state[to].spec.opinion_on.into_iter().try_for_each(|it| self.check_is_held(it))?;
         if self.phase(to) == Phase::Held {
             let note = format!("{}\n{}", message.text, message.attached).trim_end().to_owned();
             return self.send_back(to, note, Vec::new(), files);
@@ -58,14 +61,17 @@ impl Core {
         if note.trim().is_empty() && comments.is_empty() {
             return Err("say what should change: a send-back needs a note or a comment".into());
         }
-        let mut text = format!("I am sending your result back. {}", note.trim());
-        for Comment { path, line, code, text: remark } in &comments {
-            text += &format!("\n\nOn {}:{line}, `{}`: {remark}", path.display(), code.trim());
-        }
-        text += "\n\nThen report again in full, in the same form.";
+        let text = format!(
+            "I am sending your result back. {}{}\n\nThen report again in full, in the same form.",
+            note.trim(),
+            quoted(&comments)
+        );
+        let attached = self.opinion_for_author(id).unwrap_or_default();
         let verdict = Verdict::SendBack { note, comments };
         self.record(id, Event::Verdict { verdict, by_user: true });
-        self.mail(id, files.add_to(UserMessage::new(Source::User, text)), true);
+        self.recall_reviewer(id);
+        let message = UserMessage { attached, ..UserMessage::new(Source::User, text) };
+        self.mail(id, files.add_to(message), true);
         // The note stays out of it, since it may quote the digest.
         self.tell_parent(id, |label| format!("The user sent {label} back for more work; the result that you get is from after that."));
         self.start(id);

@@ -20,6 +20,7 @@ mod places;
 mod results;
 mod runs;
 mod scheduler;
+mod second_opinion;
 #[cfg(test)]
 mod sim;
 mod slots;
@@ -59,6 +60,8 @@ pub struct Options {
     /// How often a failed check goes back to its subagent, and how many may run at once.
     pub check_retries: u32,
     pub check_slots: usize,
+    /// What one run of a subagent may cost, with its own subagents, before it is wrapped up.
+    pub agent_cost_usd: Option<f64>,
     /// The project's commands that are set, by their names in a gate.
     pub commands: BTreeMap<String, String>,
 }

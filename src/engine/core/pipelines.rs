@@ -264,9 +264,10 @@ impl Core {
         let room = (self.window(AgentId::MAIN) * 3 / 2 / members.len().max(1)).min(40_000);
         let text = |&id: &AgentId| {
             Some(format!(
-                "### {}\n{}",
+                "### {}\n{}{}",
                 self.label(id),
-                digest::for_parent(&self.readable(id)?, room, id)
+                digest::for_parent(&self.readable(id)?, room, id),
+                self.comments(id)
             ))
         };
         members.iter().filter_map(text).collect::<Vec<_>>().join("\n\n")

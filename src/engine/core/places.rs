@@ -23,6 +23,9 @@ impl Core {
         check_git: impl FnOnce() -> Result<(), String>,
     ) -> Result<Place, String> {
         let own = Place::Worktree(id);
+        if let Some(subject) = order.task.opinion_on {
+            return Ok(self.state[subject.agent].spec.place.clone());
+        }
         if let Some(member) = order.task.member {
             return Ok(if needs.writes { own } else { self.pipeline_place(member.pipeline) });
         }

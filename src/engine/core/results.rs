@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::phase::Trigger;
-use super::{Core, Effect, Examined, Phase};
+use super::{Audience, Core, Effect, Examined, Phase};
 use crate::protocol::*;
 use crate::state::Contest;
 
@@ -103,6 +103,9 @@ impl Core {
         if report.ending == Ending::Finished && self.has_waking_mail(id) {
             return self.restart(id);
         }
+        if self.state[id].spec.opinion_on.is_some() {
+            return self.end_second_opinion(id, report);
+        }
         if report.ending == Ending::Cancelled {
             self.record(id, Event::Report(Arc::new(report)));
             self.shift(id, Trigger::End(Status::Cancelled, None));
@@ -135,10 +138,12 @@ impl Core {
     }
 
     pub(super) fn policy_holds(&self, id: AgentId, is_clean: bool) -> bool {
+        let is_loosened = self.audience == Audience::Screen
+            && self.step_of(id).is_some_and(|step| step.skips_clean_review);
         self.state[id].spec.parent == Some(AgentId::MAIN)
             && match self.state.controls.review {
-                ReviewPolicy::Always => true,
-                ReviewPolicy::Flagged => !is_clean,
+                ReviewPolicy::Always if !is_loosened => true,
+                ReviewPolicy::Always | ReviewPolicy::Flagged => !is_clean,
                 ReviewPolicy::Never => false,
             }
     }

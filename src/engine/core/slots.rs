@@ -7,7 +7,7 @@ use super::runs::CANCELLED;
 use super::{Core, On, Payload, Phase, Ticket};
 use crate::host::Permit;
 use crate::protocol::*;
-use crate::state::OpenCall;
+use crate::state::{Agent, OpenCall};
 
 /// What takes a slot.
 pub(super) enum Wish {
@@ -97,6 +97,9 @@ impl Core {
 
     fn permit(&mut self, id: AgentId) -> Result<Permit, Pause> {
         let over_budget = self.cost_limit_reached();
+        if over_budget.is_none() {
+            self.wrap_up_if_too_costly(id);
+        }
         let run = self.runs.entry(id).or_default();
         let (wrap_up, only_compacts) = (run.wraps_up, run.only_compacts);
         let compact = std::mem::take(&mut run.compacts);
@@ -110,11 +113,22 @@ impl Core {
     fn cost_limit_reached(&self) -> Option<String> {
         let spent = self.state.spend.priced_usd;
         let limit = self.state.controls.max_cost_usd.filter(|&limit| spent >= limit)?;
-        let digits = if format!("{limit:.4}").ends_with("00") { 2 } else { 4 };
         Some(format!(
-            "Limit reached: the session has cost ${spent:.digits$} of its ${limit:.digits$}. \
-             To go on, raise the limit with /limit or --max-cost."
+            "Limit reached: the session has cost {}. To go on, raise the limit with /limit or \
+             --max-cost.",
+            share(spent, limit)
         ))
+    }
+
+    fn wrap_up_if_too_costly(&mut self, id: AgentId) {
+        let Some(limit) = self.options.agent_cost_usd else { return };
+        let is_costly = |agent: &&Agent| !agent.id.is_main() && agent.run_cost_usd >= limit;
+        let Some(costly) = self.state.lineage(id).find(is_costly) else { return };
+        let (who, spent) = (costly.id, share(costly.run_cost_usd, limit));
+        if !std::mem::replace(&mut self.runs.entry(id).or_default().wraps_up, true) {
+            let text = format!("{who} has cost {spent} (`limits.agent_cost_usd`), so it wraps up.");
+            self.notice(id, Level::Warning, text);
+        }
     }
 
     pub(super) fn take_mail(&mut self, id: AgentId) -> Vec<Arc<Message>> {
@@ -171,4 +185,10 @@ impl Core {
         parked.into_iter().for_each(|(ticket, _)| self.answer(ticket, Err(CANCELLED.into())));
         calls.iter().for_each(|call| self.end_wait(id, call, Err(CANCELLED.into())));
     }
+}
+
+/// Such as `$1.02 of its $1.00`.
+fn share(spent: f64, limit: f64) -> String {
+    let digits = if format!("{limit:.4}").ends_with("00") { 2 } else { 4 };
+    format!("${spent:.digits$} of its ${limit:.digits$}")
 }

@@ -127,6 +127,11 @@ impl Core {
         let agent = self.agent(id)?;
         self.check_not_merging(id)?;
         self.check_pipeline_is_open(id)?;
+        if let Some(Subject { agent: subject, .. }) = agent.spec.opinion_on {
+            return Err(format!(
+                "{id} is a second opinion, which takes no verdict; judge {subject}"
+            ));
+        }
         // Of a settled one, all that counts here is that it changes nothing.
         let result = agent
             .headline

@@ -56,10 +56,6 @@ impl Examination {
             Err(_) if self.report.ending == Ending::Cancelled && messages.len() < 2 => None,
             changes => changes?,
         };
-        for file in self.report.changes.iter_mut().flat_map(|changes| &mut changes.files) {
-            let is_inside = file.paths().all(|path| in_scope(&self.spec.grant.write_scopes, path));
-            file.out_of_scope = !is_inside;
-        }
         if self.is_own_work {
             (self.report.flags, self.report.citations, self.report.facts) =
                 self.check_claims(&messages, places)?;
@@ -73,10 +69,40 @@ impl Examination {
         Ok(Examined { unapproved: self.unapproved(), report: self.report })
     }
 
+    /// Leaves its work as it is, and so may run beside that.
+    pub fn diff_so_far(&self, places: &Workplaces) -> Result<Vec<FileDiff>> {
+        let calls = self.calls(&self.reader.read(|store| store.messages(self.id, None))?)?;
+        let changes = match self.spec.place == Place::Worktree(self.id) {
+            true => places.changes_so_far(self.id, &calls)?,
+            false => self.watcher.changes_so_far(&calls)?,
+        };
+        match changes.map(|changes| self.with_scope(changes)) {
+            Some(changes) if !changes.files.is_empty() => places.diff(&changes),
+            Some(ChangeSet { unknown: Some(cause), .. }) => anyhow::bail!(cause),
+            _ => Ok(Vec::new()),
+        }
+    }
+
     fn changes(&self, own: &[Arc<Message>], places: &Workplaces) -> Result<Option<ChangeSet>> {
         if self.spec.grant.access != Access::Write {
             return Ok(None);
         }
+        let changes = match self.spec.place == Place::Worktree(self.id) {
+            true => Some(places.hand_in(self.id, &self.calls(own)?)?),
+            false => self.watcher.changes(&self.calls(own)?)?,
+        };
+        Ok(changes.map(|changes| self.with_scope(changes)))
+    }
+
+    fn with_scope(&self, mut changes: ChangeSet) -> ChangeSet {
+        for file in &mut changes.files {
+            let is_inside = file.paths().all(|path| in_scope(&self.spec.grant.write_scopes, path));
+            file.out_of_scope = !is_inside;
+        }
+        changes
+    }
+
+    fn calls(&self, own: &[Arc<Message>]) -> Result<Calls> {
         let mut calls = Calls::default();
         for &id in &self.contributors {
             let messages = match id == self.id {
@@ -90,10 +116,7 @@ impl Examination {
                     .for_each(|path| calls.wrote(path, diff.as_deref().unwrap_or_default()));
             }
         }
-        match self.spec.place == Place::Worktree(self.id) {
-            true => places.hand_in(self.id, &calls).map(Some),
-            false => self.watcher.changes(&calls),
-        }
+        Ok(calls)
     }
 
     fn check_claims(
@@ -133,15 +156,8 @@ impl Examination {
 
     fn unapproved(&self) -> Option<PathBuf> {
         let changes = self.report.changes.as_ref().filter(|changes| !changes.in_place)?;
-        let standing = Standing {
-            grant: Grant { tools: vec!["write".into()], ..self.spec.grant.clone() },
-            mode: self.rights.mode,
-            rules: self.rights.rules.clone(),
-            paths: self.paths.clone(),
-            worktree: None,
-            temp: None,
-            sandbox: process::mechanism(),
-        };
+        let grant = Grant { tools: vec!["write".into()], ..self.spec.grant.clone() };
+        let standing = standing_in_checkout(grant, &self.rights, &self.paths);
         let is_allowed = |path: &&Path| {
             let named = folded(&self.paths.cwd, path);
             let write = Action::Write(Target { real: named.clone(), named });
@@ -150,5 +166,17 @@ impl Examination {
         let mut paths =
             changes.files.iter().filter(|it| !it.out_of_scope).flat_map(FileChange::paths);
         paths.find(|path| !is_allowed(path)).map(Path::to_owned)
+    }
+}
+
+pub fn standing_in_checkout(grant: Grant, rights: &Rights, paths: &Arc<Paths>) -> Standing {
+    Standing {
+        grant,
+        mode: rights.mode,
+        rules: rights.rules.clone(),
+        paths: paths.clone(),
+        worktree: None,
+        temp: None,
+        sandbox: process::mechanism(),
     }
 }

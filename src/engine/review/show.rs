@@ -12,7 +12,7 @@ use crate::digest;
 use crate::engine::core::{Input, Phase};
 use crate::engine::{Audience, Engine, sentence};
 use crate::protocol::*;
-use crate::state::Agent;
+use crate::state::{Agent, Headline};
 use crate::store::Reader;
 use crate::workplace::{CandidatePart, View, Workplaces};
 
@@ -62,6 +62,8 @@ pub struct Showing {
     latest: Option<Arc<Report>>,
     /// What was in those, unless they are known to be out of date.
     checked_parts: Option<Vec<CandidatePart>>,
+    /// The reviewer of that version, and its report.
+    opinion: Option<(AgentId, Arc<Report>)>,
     destination: Place,
     reader: Reader,
     view: View,
@@ -91,7 +93,12 @@ impl Showing {
             });
         let checked_parts =
             checked.map(|it| core.parts(&[&[id], &it.together[..]].concat(), it.pick.as_ref()));
+        let shown = version.map(|version| Subject { agent: id, version });
+        let reviewer =
+            shown.or(core.state()[id].result()).and_then(|it| core.state().reviewer_of(it));
+        let opinion = reviewer.and_then(|it| Some((it.id, core.report(it.id)?.clone())));
         Ok(Self {
+            opinion: opinion.filter(|(_, report)| report.ending.has_digest()),
             latest,
             checked_parts,
             agent: core.state()[id].clone(),
@@ -147,6 +154,7 @@ impl Showing {
             (review.overlaps, review.reason) =
                 (self.overlaps(&review.report)?, self.agent.reason.clone());
         }
+        review.revision = self.revision(&review, places)?;
         if self.has_screen && places.open_view(self.view).is_ok() {
             review.worktree = places.home_of(&self.agent.spec.place);
         }
@@ -163,7 +171,28 @@ impl Showing {
                     known.into_iter().chain(obstacle).reduce(|a, b| format!("{a}. Also, {b}"));
             }
         }
+        review.second_opinion = self.opinion.map(|(reviewer, report)| SecondOpinion {
+            reviewer,
+            tldr: Headline::of(&report, 0).tldr,
+            flags: report.flags.clone(),
+            findings: digest::findings(&report, &review.diff),
+        });
         Ok((review, news))
+    }
+
+    fn revision(&self, review: &Review, places: &Workplaces) -> Result<Option<Revision>> {
+        let judged =
+            self.reader.read(|store| store.judged_before(self.agent.id, review.version))?;
+        let Some((earlier, Verdict::SendBack { note, comments })) = judged else { return Ok(None) };
+        let earlier = earlier.changes.clone().unwrap_or_default();
+        let diff = match &review.report.changes {
+            Some(ChangeSet { unknown: Some(cause), .. }) => Err(cause.clone()),
+            Some(later) if !(earlier.files.is_empty() && later.files.is_empty()) => {
+                places.diff_since(&earlier, later).map_err(sentence)
+            }
+            _ => Ok(Vec::new()),
+        };
+        Ok(Some(Revision { note, comments, diff }))
     }
 
     fn read_store(&self) -> Result<Review> {

@@ -222,6 +222,7 @@ impl Form {
             attempts: self.attempts()?,
             models: list(&self.get(Part::Models)),
             member: None,
+            opinion_on: None,
             description: template.map(title).unwrap_or_default(),
             brief,
             subagent_type: Some(self.get(Part::Type)),

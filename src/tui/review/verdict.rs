@@ -151,7 +151,10 @@ impl ReviewView {
 
     fn accept(&mut self, cx: &mut Context) {
         let pick = self.case.as_ref().and_then(|case| case.changes.pick());
-        self.decide(Verdict::Accept { edited: self.edited.clone(), pick }, cx);
+        self.decide(
+            Verdict::Accept { edited: self.edited.clone(), pick, comments: Vec::new() },
+            cx,
+        );
     }
 
     fn decide(&mut self, verdict: Verdict, cx: &mut Context) {

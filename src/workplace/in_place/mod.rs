@@ -296,6 +296,11 @@ impl Watcher {
     /// Freezes its changes for its report. `None` if it was cancelled before it had begun.
     pub fn changes(&self, calls: &Calls) -> Result<Option<ChangeSet>> {
         self.end_call(true)?;
+        self.changes_so_far(calls)
+    }
+
+    /// Without those of a call that is under way.
+    pub fn changes_so_far(&self, calls: &Calls) -> Result<Option<ChangeSet>> {
         let Some(ledger) = Ledger::load(&self.home())? else { return Ok(None) };
         ledger.freeze(&self.places, calls).map(Some)
     }

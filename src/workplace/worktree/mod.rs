@@ -5,6 +5,7 @@ mod git_dir;
 mod leftovers;
 mod misfits;
 mod rebase;
+mod so_far;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -348,6 +349,12 @@ impl Workplaces {
     }
 }
 
+impl Tree {
+    fn recordable(&self, paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+        paths.filter(|it| it.iter().all(|part| part != ".git") && !self.excludes(it)).collect()
+    }
+}
+
 impl Repo {
     /// `also` are files, from the root, that count even if they are ignored.
     pub(super) fn worktree_changes(
@@ -356,10 +363,7 @@ impl Repo {
         also: &[PathBuf],
     ) -> Result<ChangeSet> {
         let tree = worktree.tree();
-        let counts =
-            |path: &&PathBuf| path.iter().all(|part| part != ".git") && !tree.excludes(path);
-        let also: Vec<_> = also.iter().filter(counts).cloned().collect();
-        let snapshot = self.snapshot(&tree, &also)?;
+        let snapshot = self.snapshot(&tree, &tree.recordable(also.iter().cloned()))?;
         ensure!(
             snapshot.left_out.is_empty(),
             "these files in {} cannot be read; mend their permissions: {}",

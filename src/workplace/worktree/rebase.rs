@@ -37,31 +37,37 @@ impl Workplaces {
 }
 
 impl Repo {
-    pub(super) fn move_onto(
-        &self,
-        worktree: &mut Worktree,
-        changes: &ChangeSet,
-        base: TreeId,
-    ) -> Result<Vec<PathBuf>> {
+    /// The tree of `base` with `changes` made again, and the files that conflict, from its root.
+    pub fn replay(&self, changes: &ChangeSet, base: &str) -> Result<(TreeId, Vec<PathBuf>)> {
         let edits = self.edits(changes, |_| true)?;
         let mut current = HashMap::new();
         for edit in &edits {
             current.entry(&*edit.path).or_insert(None);
             current.insert(edit.from.as_ref().unwrap_or(&edit.path), edit.old.clone());
         }
-        let mut moved = self.entries(&changes.base, &base)?;
+        let mut moved = self.entries(&changes.base, base)?;
         moved.retain(|entry| current.contains_key(&*entry.path));
         let blobs = self.load(moved.iter().map(|entry| entry.new.as_ref()))?;
         current.extend(moved.iter().map(|entry| &*entry.path).zip(blobs));
         let Plan { writes, mut conflicts } =
             Plan::new(&edits, |path| Ok(current.get(path).cloned().flatten()))?;
         let files: Vec<_> = writes.iter().map(|it| (&*it.path, it.after.as_ref())).collect();
-        let target = self.tree_with_blobs(&base, &files)?;
-        self.pin([&*base, &target])?;
+        let target = self.tree_with_blobs(base, &files)?;
+        self.pin([base, &target])?;
         // A file of its own takes the place of a folder in its way, and a folder that of a file.
         let written: HashSet<_> = writes.iter().map(|write| &write.path).collect();
-        let differing = self.entries(&base, &target)?.into_iter().map(|entry| entry.path);
+        let differing = self.entries(base, &target)?.into_iter().map(|entry| entry.path);
         conflicts.extend(differing.filter(|path| !written.contains(path)));
+        Ok((target, conflicts))
+    }
+
+    pub(super) fn move_onto(
+        &self,
+        worktree: &mut Worktree,
+        changes: &ChangeSet,
+        base: TreeId,
+    ) -> Result<Vec<PathBuf>> {
+        let (target, conflicts) = self.replay(changes, &base)?;
         // What its HEAD holds is in the files, and a directory that cannot be read is reported later.
         let old_head = self.inspect_git_dir(worktree).ok().and_then(|git| git.head);
         let manifest = &mut worktree.manifest;

@@ -11,6 +11,8 @@ mod going_on;
 mod in_place;
 mod property;
 mod release_1;
+mod revisions;
+mod runaways;
 mod runners;
 mod safe_writes;
 mod together;

@@ -84,7 +84,10 @@ impl World {
 
     fn drafts(&mut self, order: &LaunchOrder) -> Result<Vec<Draft>, String> {
         let all = Attempts { first: self.core.next_id(), count: order.task.attempts.unwrap_or(1) };
-        let (writes, attempts) = (self.chance(60), Some(all).filter(|it| it.count > 1));
+        let (writes, attempts) = (
+            self.chance(60) && order.task.opinion_on.is_none(),
+            Some(all).filter(|it| it.count > 1),
+        );
         let drafts = all.ids().map(|id| self.draft(id, order, writes, attempts));
         drafts.collect::<Result<_, _>>().and_then(|drafts| self.fails(drafts))
     }
@@ -110,7 +113,13 @@ impl World {
             .place_for(id, order, &needs, || if has_git { Ok(()) } else { Err("no git".into()) })?;
         let access = if writes { Access::Write } else { Access::ReadOnly };
         let spec = spec(Some(order.parent), order.origin.launcher(), access, place);
-        let spec = Spec { background: is_background, member: task.member, attempts, ..spec };
+        let spec = Spec {
+            background: is_background,
+            member: task.member,
+            opinion_on: task.opinion_on,
+            attempts,
+            ..spec
+        };
         Ok(Draft { spec, brief: UserMessage::new(Source::Brief, &task.brief.prompt) })
     }
 
@@ -244,6 +253,7 @@ impl World {
             background_asks,
             check_retries,
             check_slots: CHECK_SLOTS,
+            agent_cost_usd: self.chance(20).then_some(2.0),
             ..Options::default()
         };
         self.feed(Input::Options(options));

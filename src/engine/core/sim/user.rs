@@ -12,7 +12,7 @@ impl World {
         // One past the last agent, since a client may name any.
         let id = AgentId(self.random.u32(..=self.core.next_id().0));
         let files = Attachments::default();
-        let action = match self.random.u32(..33) {
+        let action = match self.random.u32(..35) {
             0..5 => send(AgentId::MAIN),
             5..7 => send(id),
             7..9 => {
@@ -33,6 +33,11 @@ impl World {
             }
             23..26 => Action::Retry(String::new()),
             26 | 27 => Action::EndChecks { agent: id, skip: self.random.bool() },
+            31 | 32 if let Some(subject) = self.some_result() => {
+                let task =
+                    Task { attempts: None, opinion_on: Some(subject), ..*self.some_task(None) };
+                Action::Launch { task: Box::new(task), files, context: String::new() }
+            }
             28 => Action::Check { agents: self.some_held(), pick: None },
             29 | 30 => Action::Accept {
                 version: None,
@@ -113,11 +118,18 @@ impl World {
         held.map(|agent| agent.id).filter(|_| self.random.bool()).collect()
     }
 
+    fn some_result(&mut self) -> Option<Subject> {
+        let id = self.some_held().pop()?;
+        self.core.state()[id].result()
+    }
+
     fn some_verdict(&mut self) -> Verdict {
         match self.random.u32(..6) {
             0 => Verdict::Reject { reason: String::new(), revert: self.random.bool() },
             1 => Verdict::SendBack { note: "Again.".into(), comments: Vec::new() },
-            2 => Verdict::Accept { edited: Some("Edited.".into()), pick: None },
+            2 => {
+                Verdict::Accept { edited: Some("Edited.".into()), pick: None, comments: Vec::new() }
+            }
             _ => Verdict::ACCEPT,
         }
     }
@@ -127,10 +139,9 @@ impl World {
             id: format!("step-{index}"),
             needs: (0..index).filter(|_| self.random.bool()).collect(),
             task: Task { attempts: None, ..*self.some_task(None) },
-            gate_name: None,
             gate: self.random.bool().then(|| "test".into()),
             retries: self.random.u32(..2),
-            for_each: None,
+            ..PipelineStep::default()
         });
         Arc::new(Pipeline {
             steps: steps.collect(),
