@@ -4,6 +4,7 @@
 
 mod agent_types;
 mod approvals;
+mod caches;
 mod command_line;
 mod commands;
 mod confinement;

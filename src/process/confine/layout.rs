@@ -117,6 +117,12 @@ impl Layout {
         Ok(layout)
     }
 
+    /// Adds a place to a finished layout.
+    pub fn insert(&mut self, real: PathBuf, sight: Sight) {
+        self.put(real, sight);
+        self.places.sort_by_key(|(path, _)| path.components().count());
+    }
+
     /// What does not exist is left out.
     fn add(&mut self, path: impl AsRef<Path>, sight: Sight) {
         if let Ok(real) = path.as_ref().canonicalize() {

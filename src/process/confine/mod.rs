@@ -4,6 +4,7 @@
 //! then translates.
 
 mod bubblewrap;
+mod caches;
 mod detect;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -38,14 +39,6 @@ use super::run::{Outcome, Run};
 use crate::config::{Mechanism, Paths, create_private_dir};
 use crate::protocol::Access;
 use layout::Layout;
-
-/// Caches that their tools cannot do without, and that would be read-only where they usually are.
-const CACHES: &[(&str, &str)] = &[
-    ("GOCACHE", "go-build"),
-    ("CCACHE_DIR", "ccache"),
-    ("UV_CACHE_DIR", "uv"),
-    ("npm_config_logs_dir", "npm-logs"),
-];
 
 const BUILDS: &str = "CARGO_TARGET_DIR";
 
@@ -83,9 +76,9 @@ impl Confinement {
             && matches!(mechanism, Mechanism::Bubblewrap | Mechanism::SandboxExec);
         run.placeholders = guards_checkout.then(|| root.clone());
         let placeholders = run.placeholders.as_deref().map(Placeholders::put).transpose()?;
-        let layout = Layout::new(self, mechanism)?;
-        let caches = CACHES.iter().map(|(name, it)| (name.into(), layout.temp.join(it).into()));
-        run.env.extend(caches.chain([("TMPDIR".into(), layout.temp.clone().into())]));
+        let mut layout = Layout::new(self, mechanism)?;
+        let caches = self.caches(&run, &mut layout)?;
+        run.env.extend(caches.into_iter().chain([("TMPDIR".into(), layout.temp.clone().into())]));
         if *is_checkout && self.access != Access::Scratch {
             // Git LFS stores each file that it is asked about, and `.git` is read-only.
             add_git_setting(&mut run, "lfs.storage", layout.temp.join("lfs").into());
