@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::core::Attachments;
+use crate::protocol::spellings;
 use crate::tools;
 
 const MAX_ATTACHMENTS: usize = 32;
@@ -19,11 +20,7 @@ pub fn read(text: &str, folder: &Path, room: usize) -> Result<Attachments, Strin
             Some(quoted) => quoted.split(['"', '\n']).next(),
             None => rest.split(char::is_whitespace).next(),
         };
-        let spellings = name.into_iter().flat_map(|it| {
-            let without_line = it.split([':', '#']).next().unwrap_or(it);
-            [it, it.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']), without_line]
-        });
-        let name = spellings.into_iter().find(|name| folder.join(name).is_file());
+        let name = name.into_iter().flat_map(spellings).find(|name| folder.join(name).is_file());
         names.extend(name.filter(|name| !names.contains(name)));
         if names.len() > MAX_ATTACHMENTS {
             return Err(format!("a message can attach {MAX_ATTACHMENTS} files at most"));

@@ -43,3 +43,9 @@ pub fn listed(mut items: impl Iterator<Item = impl ToString>) -> String {
 pub fn bug(what: impl std::fmt::Display) -> String {
     format!("Outrider hit a bug of its own ({what}). The session is intact; please report it.")
 }
+
+/// The paths that the word after an `@` may mean: itself, or it without punctuation or a line.
+pub fn spellings(word: &str) -> [&str; 3] {
+    let without_line = word.split([':', '#']).next().unwrap_or(word);
+    [word, word.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']), without_line]
+}

@@ -43,7 +43,9 @@ impl Live {
                 tail.drain(..tail.ceil_char_boundary(excess));
             }
             Delta::Retry { at, reason } => {
-                *flight = InFlight { retry: Some((*at, reason.clone())), ..InFlight::default() };
+                let output = std::mem::take(&mut flight.output);
+                *flight =
+                    InFlight { retry: Some((*at, reason.clone())), output, ..InFlight::default() };
             }
         }
     }
@@ -65,8 +67,14 @@ impl Live {
             Event::Compacted(_) => true,
             _ => false,
         };
-        if finished {
-            self.0.remove(&record.agent);
+        if finished && let Some(InFlight { mut output, .. }) = self.0.remove(&record.agent) {
+            // What the user runs shows in the parent's pane, and outlasts all but the engine.
+            let is_cut_off =
+                matches!(record.event, Event::Status { status: Status::Interrupted, .. });
+            output.retain(|call, _| [USER_SHELL, CHECK_OUTPUT].contains(&call.as_str()));
+            if record.agent.is_main() && !is_cut_off && !output.is_empty() {
+                self.0.insert(record.agent, InFlight { output, ..InFlight::default() });
+            }
         }
     }
 }

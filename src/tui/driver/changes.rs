@@ -35,10 +35,10 @@ pub fn changes<'a>(shown: &Buffer, next: &'a Buffer) -> Vec<(u16, u16, &'a Cell)
 mod tests {
     use std::num::NonZeroU16;
 
-    use ratatui::backend::{Backend, CrosstermBackend};
     use ratatui::layout::Rect;
     use ratatui::style::Style;
 
+    use super::super::cells::write_cells;
     use super::*;
 
     /// The emulator takes `❤️` as one column and the family as six, where we count two for each.
@@ -55,7 +55,7 @@ mod tests {
             let (mut next, mut out) = (Buffer::empty(shown.area), Vec::new());
             next.set_string(0, 0, &row, Style::new());
             next.set_string(18, 0, "│end", Style::new());
-            CrosstermBackend::new(&mut out).draw(changes(&shown, &next).into_iter()).unwrap();
+            write_cells(&mut out, &changes(&shown, &next)).unwrap();
             terminal.process(&out);
             assert_eq!(terminal.screen().cell(0, 18).unwrap().contents(), "│", "{row}");
             if !row.contains(['❤', '\u{200d}']) {

@@ -57,7 +57,6 @@ impl Driver<'_> {
     /// Blocks while another program has the terminal. The engine goes on meanwhile, and sends a new
     /// snapshot if we fall behind.
     fn lend<T>(&mut self, borrower: impl FnOnce() -> Result<T>) -> io::Result<Option<T>> {
-        self.events = None;
         self.workspace.save_draft();
         let outcome = self.terminal.lend(borrower)?;
         self.draw_by(self.drawn_at + TICK);

@@ -1,15 +1,18 @@
 //! The event loop: the one part of the screen that touches the terminal and the link.
 
 mod burst;
+mod cells;
 mod changes;
 mod connection;
+mod decode;
 mod effects;
+mod keyboard;
 mod terminal;
 
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use crossterm::event::{Event, EventStream};
+use crossterm::event::Event;
 use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -18,6 +21,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 pub use self::connection::Attaching;
 use self::connection::{Connection, News};
+use self::keyboard::Keyboard;
 use self::terminal::Terminal;
 use super::context::Exit;
 use super::workspace::Workspace;
@@ -36,8 +40,7 @@ pub struct Driver<'a> {
     workspace: &'a mut Workspace,
     terminal: Terminal,
     connection: Connection,
-    /// Absent while another program reads the terminal.
-    events: Option<EventStream>,
+    keyboard: Keyboard,
     jobs: FuturesUnordered<LocalBoxFuture<'static, ()>>,
     drawn_at: Instant,
     /// When the next frame is due; absent while nothing changes.
@@ -50,7 +53,7 @@ pub async fn drive(workspace: &mut Workspace, first: Option<Attaching>) -> Resul
         workspace,
         terminal: Terminal::take().context("cannot use this terminal")?,
         connection: Connection::default(),
-        events: None,
+        keyboard: Keyboard::new().context("cannot read this terminal")?,
         jobs: FuturesUnordered::new(),
         drawn_at: Instant::now(),
         due: None,
@@ -71,6 +74,7 @@ impl Driver<'_> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut quit = signal(SignalKind::quit())?;
         let mut continued = signal(SignalKind::from_raw(libc::SIGCONT))?;
+        let mut resized = signal(SignalKind::window_change())?;
         let waker = self.workspace.cx.waker();
         self.draw()?;
         terminal::write(theme::BACKGROUND_QUERY)?;
@@ -84,7 +88,7 @@ impl Driver<'_> {
                 self.draw()?;
                 continue;
             }
-            let (events, due) = (self.events.get_or_insert_with(EventStream::new), self.due);
+            let due = self.due;
             let pace = tokio::select! {
                 biased;
                 _ = hangup.recv() => return Ok(Exit::Leave),
@@ -92,9 +96,13 @@ impl Driver<'_> {
                 _ = interrupt.recv() => return Ok(Exit::Leave),
                 _ = quit.recv() => return Ok(Exit::Leave),
                 _ = continued.recv() => self.terminal.take_again().map(|()| TICK)?,
-                event = events.next() => {
-                    let Some(Ok(event)) = event else { return Ok(Exit::Leave) };
-                    self.take_in(burst::gather(event)).map(|()| TICK)?
+                _ = resized.recv() => {
+                    self.terminal.repaint();
+                    TICK
+                }
+                events = self.keyboard.next() => {
+                    let Ok(events) = events else { return Ok(Exit::Leave) };
+                    self.take_in(events).map(|()| TICK)?
                 }
                 Some(()) = self.jobs.next() => TICK,
                 (news, lost) = self.connection.next() => self.hear(news, lost)?,
@@ -108,9 +116,6 @@ impl Driver<'_> {
 
     fn take_in(&mut self, events: Vec<Event>) -> Result<()> {
         for event in events {
-            if matches!(event, Event::Resize(..)) {
-                self.terminal.repaint();
-            }
             self.workspace.cx.now = now();
             self.workspace.event(event);
             self.carry_out_effects()?;

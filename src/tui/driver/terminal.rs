@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use base64::Engine;
 use crossterm::terminal;
-use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
+use super::cells::write_cells;
 use super::changes::changes;
 use crate::tui::text;
 
 /// Saves the title; then the alternate screen, bracketed paste, focus reports, no wrapping at the
-/// margin, and the kitty protocol's unambiguous keys. A terminal ignores what it does not know.
-const ENTER: &str = "\x1b[22;2t\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[?7l\x1b[>1u";
+/// margin, and the kitty protocol's unambiguous keys, each with its base key. A terminal ignores what
+/// it does not know.
+const ENTER: &str = "\x1b[22;2t\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[?7l\x1b[>5u";
 const LEAVE: &str =
     "\x1b[?2026l\x1b[<u\x1b[?7h\x1b[?1004l\x1b[?2004l\x1b[0m\x1b[?25h\x1b[?1049l\x1b[23;2t";
 /// Clicks and drags, but not plain movement, which would wake us for nothing.
@@ -95,7 +96,7 @@ impl Terminal {
         let cursor = paint(&mut self.next);
         let changes = changes(&self.shown, &self.next);
         if !changes.is_empty() {
-            CrosstermBackend::new(&mut out).draw(changes.into_iter())?;
+            write_cells(&mut out, &changes)?;
         } else if cursor == self.cursor && out.len() == BEGIN_FRAME.len() {
             return Ok(());
         }
@@ -130,8 +131,8 @@ impl Drop for Terminal {
     }
 }
 
-/// The system sends SIGHUP only to the session's leader, which may not pass it on. And crossterm
-/// reads a terminal that has hung up for ever, so the process ends after `grace` in any case.
+/// The system sends SIGHUP only to the session's leader, which may not pass it on. And the
+/// screen may be waiting for an editor, so the process ends after `grace` in any case.
 pub fn end_on_hangup(grace: Duration) -> io::Result<()> {
     let watch = move || {
         // Asking for nothing leaves only hang-ups and errors to report.

@@ -129,7 +129,6 @@ impl fmt::Display for Key {
     }
 }
 
-#[cfg(test)]
 impl From<Key> for KeyEvent {
     fn from(key: Key) -> Self {
         Self::new(key.code, key.modifiers)

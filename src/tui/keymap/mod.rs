@@ -5,6 +5,8 @@ mod table;
 
 use std::collections::BTreeMap;
 
+use crossterm::event::KeyEvent;
+
 pub use key::Key;
 pub use table::Action;
 
@@ -27,6 +29,8 @@ pub enum Scope {
     Inbox,
     /// Pickers, forms and text boxes.
     Form,
+    /// readline's keys, wherever text is typed. Every other scope there comes first.
+    Text,
 }
 
 impl Scope {
@@ -38,7 +42,7 @@ impl Scope {
 
     /// Whether letters are text here.
     pub fn takes_text(self) -> bool {
-        matches!(self, Self::Composer | Self::Form)
+        matches!(self, Self::Composer | Self::Form | Self::Text)
     }
 
     /// Whether some view has the keys of both.
@@ -46,6 +50,7 @@ impl Scope {
         let views = [Self::PANE, Self::ROSTER, Self::REVIEW, Self::INBOX];
         self == other
             || [self, other].contains(&Self::Global)
+            || [self, other].contains(&Self::Text) && self.takes_text() && other.takes_text()
             || views.iter().any(|view| view.contains(&self) && view.contains(&other))
     }
 }
@@ -144,11 +149,41 @@ impl Keymap {
             keymap.0[action as usize] = action.default_keys();
             changed.retain(|it| *it != action);
         }
+        for action in changed.into_iter().filter(|it| it.scope().meets(Scope::Text)) {
+            let taken =
+                keymap.keys(action).iter().filter_map(|key| Some((key, keymap.editing(*key)?)));
+            problems.extend(taken.filter(|(_, other)| *other != action).map(|(key, other)| {
+                let (name, other) = (action.name(), other.name());
+                format!(
+                    "[keys] {name}: {key} is also the key of `{other}`, which loses it; give that \
+                     another key, or \"none\""
+                )
+            }));
+        }
         (keymap, problems)
     }
 
+    fn editing(&self, key: Key) -> Option<Action> {
+        self.action(key, &[Scope::Text]).filter(|action| action.scope() == Scope::Text)
+    }
+
+    /// A text box knows its actions by their first default keys. `None` for a key that the user has
+    /// taken from its action.
+    pub fn for_text_box(&self, event: KeyEvent) -> Option<KeyEvent> {
+        let key = Key::from(event);
+        let had_it = |it: &Action| it.scope() == Scope::Text && it.default_keys().contains(&key);
+        match self.editing(key) {
+            Some(action) => action.default_keys().first().copied().map(KeyEvent::from),
+            None => (!Action::ALL.iter().any(had_it)).then_some(event),
+        }
+    }
+
     fn clash(&self, action: Action) -> Option<(Action, Key, Action)> {
-        let near = |other: &&Action| **other != action && other.scope().meets(action.scope());
+        // A key that is taken from readline is only reported.
+        let is_near = |scope: Scope| {
+            scope.meets(action.scope()) && (scope != Scope::Text || scope == action.scope())
+        };
+        let near = |other: &&Action| **other != action && is_near(other.scope());
         Action::ALL.iter().filter(near).find_map(|&other| {
             // Some defaults shadow others on purpose, as a form's Tab does the workspace's.
             let meant = |key| [action, other].iter().all(|it| it.default_keys().contains(key));

@@ -146,4 +146,20 @@ actions! {
     PreviousItem, "previous-item", Form, ["up", "ctrl+p"], "the previous item";
     NextField, "next-field", Form, ["tab"], "the next field";
     PreviousField, "previous-field", Form, ["shift+tab"], "the previous field";
+
+    LineStart, "beginning-of-line", Text, ["ctrl+a"], "to the start of the line";
+    LineEnd, "end-of-line", Text, ["ctrl+e"], "to the end of the line";
+    CharacterBack, "backward-char", Text, ["ctrl+b"], "a character back";
+    CharacterOn, "forward-char", Text, ["ctrl+f"], "a character on";
+    WordBack, "backward-word", Text, ["alt+b", "ctrl+left"], "a word back";
+    WordOn, "forward-word", Text, ["alt+f", "ctrl+right"], "a word on";
+    DeleteBack, "backward-delete-char", Text, ["ctrl+h"], "delete the character before the cursor";
+    DeleteOn, "delete-char", Text, ["ctrl+d"], "delete the character at the cursor";
+    KillWord, "backward-kill-word", Text, ["ctrl+w", "alt+backspace"], "cut the word before the cursor";
+    KillWordOn, "kill-word", Text, ["alt+d", "ctrl+delete"], "cut the word after the cursor";
+    KillStart, "backward-kill-line", Text, ["ctrl+u"], "cut to the start of the line";
+    KillEnd, "kill-line", Text, ["ctrl+k"], "cut to the end of the line";
+    Yank, "yank", Text, ["ctrl+y"], "put back what was cut";
+    UndoTyping, "undo-typing", Text, ["ctrl+_", "ctrl+/", "ctrl+7"], "undo";
+    RedoTyping, "redo-typing", Text, ["ctrl+^", "ctrl+6"], "redo";
 }

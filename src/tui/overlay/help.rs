@@ -23,6 +23,7 @@ const SECTIONS: &[(Scope, &str)] = &[
     (Scope::Review, "In a review"),
     (Scope::Roster, "In the roster"),
     (Scope::Form, "In pickers and forms"),
+    (Scope::Text, "Wherever you type"),
 ];
 
 /// What the composer understands beside its actions.
@@ -30,8 +31,6 @@ const TYPING: &[(&str, &str)] = &[
     ("/", "a command"),
     ("@", "attach a file; first in a prompt, address an agent"),
     ("!", "run a shell command yourself"),
-    ("^A ^E ^W ^K", "and readline's other keys"),
-    ("^_ ^^", "undo, redo"),
 ];
 
 const KEYS: usize = 13;

@@ -1,8 +1,11 @@
 //! Highlighted code.
 
+use ratatui::style::Style;
+
 use super::highlight::{RUN_LINES, colour};
+use super::seam::ended;
 use super::wrap::fold;
-use super::{Line, Span, clean, fill, indent, spread};
+use super::{Line, Span, clean, fill, indent, width};
 use crate::tui::theme::Theme;
 
 /// `language` is a name, an extension or a path.
@@ -40,5 +43,7 @@ pub(super) fn labelled(row: Line, language: &str, room: usize, theme: &Theme) ->
     if row.width() + language.len() + 2 > room {
         return row;
     }
-    spread(row, Span::styled(language.to_owned(), theme.muted).into(), room)
+    let mut row = fill(ended(row), room - width(language), Style::new());
+    row.push_span(Span::styled(language.to_owned(), theme.muted));
+    row
 }

@@ -8,6 +8,7 @@ mod highlight;
 mod label;
 mod line;
 mod markdown;
+mod seam;
 #[cfg(test)]
 mod tests;
 mod wrap;
@@ -22,6 +23,7 @@ pub use line::{
     columns, cut, cut_start, fill, fit, highlight_row, indent, mark_row, put, spread, width,
 };
 pub use markdown::{Document, code_blocks, markdown};
+pub use seam::own_text;
 pub use wrap::{hang, plain, wrap};
 
 pub type Line = ratatui::text::Line<'static>;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ratatui::style::Style;
 
 use super::line::{cells, line_width, slice, text_of};
+use super::seam::continued;
 use super::{Line, Span, clean, indent, width};
 
 /// Breaks between words where it can. There is always at least one row.
@@ -12,7 +13,12 @@ pub fn wrap(line: Line, room: usize) -> Vec<Line> {
     if line_width(&line) <= room {
         return vec![line];
     }
-    rows(&text_of(&line), room.max(1)).into_iter().map(|row| slice(&line, row)).collect()
+    let mut above = None;
+    let cut = |row: Range<usize>| match above.replace(row.end) {
+        Some(end) => continued(slice(&line, row.clone()), row.start - end),
+        None => slice(&line, row),
+    };
+    rows(&text_of(&line), room.max(1)).into_iter().map(cut).collect()
 }
 
 /// For code: what is carried over to the next row keeps the line's indentation.

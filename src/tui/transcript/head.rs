@@ -133,7 +133,10 @@ pub fn head(id: ItemId, item: &Item, at: Setting) -> Vec<Line> {
 }
 
 pub fn dimmed(row: Line, theme: &Theme) -> Line {
-    row.into_iter().map(|span| span.style(theme.muted.italic())).collect()
+    // An empty span's style is a mark for copying.
+    let dim =
+        |span: Span| if span.content.is_empty() { span } else { span.style(theme.muted.italic()) };
+    row.into_iter().map(dim).collect()
 }
 
 /// Wrapped text beside a one-cell mark.

@@ -103,14 +103,25 @@ impl View {
         None
     }
 
-    /// As it stands on the screen, less the margin that all its rows share.
+    /// Without soft wraps, a code block's label, and the margin that all its lines share.
     fn selected_text(&mut self, selection: Selection, scene: &Scene) -> Option<String> {
         let (mut page, _) = self.page(scene);
-        let lines = onward(&mut page, selection.ends()?.0.0).map_while(|(spot, rows)| {
-            let row = rows[spot.1].to_string();
-            Some(text::columns(&row, selection.columns(spot)?).trim_end().to_owned())
-        });
-        let lines: Vec<String> = lines.collect();
+        let mut lines: Vec<String> = Vec::new();
+        for (spot, rows) in onward(&mut page, selection.ends()?.0.0) {
+            let Some(chosen) = selection.columns(spot) else { break };
+            let (row, (own, joint)) = (rows[spot.1].to_string(), text::own_text(&rows[spot.1]));
+            // A first line that is taken from its first word on keeps its place among the others.
+            let skips_words = !text::columns(&row, own.start..chosen.start).trim().is_empty();
+            let start = if skips_words { chosen.start } else { own.start };
+            let part = text::columns(&row, start..chosen.end.min(own.end)).trim_end();
+            match lines.last_mut().zip(joint) {
+                Some((line, spaces)) if !part.is_empty() => {
+                    line.extend([&" ".repeat(spaces), part])
+                }
+                Some(_) => {}
+                None => lines.push(part.to_owned()),
+            }
+        }
         let margin = |line: &String| line.len() - line.trim_start_matches(' ').len();
         let shared = lines.iter().filter(|line| !line.is_empty()).map(margin).min()?;
         Some(

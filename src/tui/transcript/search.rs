@@ -9,12 +9,15 @@ use super::Scene;
 use super::item::ItemId;
 use super::page::Place;
 use super::view::View;
+use crate::protocol::Seq;
 use crate::tui::text::{self, Line};
 use crate::tui::theme::Theme;
 use crate::tui::viewport::{Pieces, Spot};
 
 const START: Spot<Place> = ((ItemId::START, 0), 0);
 const END: Spot<Place> = ((ItemId::TAIL, 1), 0);
+/// To count a match is to lay out its piece, so counting stops here.
+const MOST_COUNTED: usize = 200;
 
 pub struct Search {
     query: String,
@@ -26,6 +29,17 @@ pub struct Search {
     pending: Option<Spot<Place>>,
     /// An item that was expanded only to show the hit.
     opened: Option<ItemId>,
+    tally: Tally,
+}
+
+#[derive(Default)]
+struct Tally {
+    /// The rows that match, the latest first.
+    rows: Vec<Spot<Place>>,
+    /// Older ones may match too.
+    is_partial: bool,
+    /// The oldest item, and the session's last event, when they were counted.
+    of: Option<(ItemId, Seq)>,
 }
 
 impl Search {
@@ -34,10 +48,15 @@ impl Search {
     }
 
     pub fn status(&self) -> String {
-        let state = match (self.pending, self.hit) {
-            (Some(_), _) => " · searching…",
-            (_, None) => " · no match",
-            _ => "",
+        let Tally { rows, is_partial, .. } = &self.tally;
+        let place = rows.iter().position(|row| Some(*row) == self.hit);
+        let all = format!("{}{}", rows.len(), if *is_partial { "+" } else { "" });
+        let state = match (self.pending, self.hit, place) {
+            (Some(_), ..) => " · searching…".to_owned(),
+            (_, None, _) => " · no match".to_owned(),
+            (.., Some(place)) => format!(" · {} of {all}", place + 1),
+            _ if rows.len() >= MOST_COUNTED => format!(" · one of {all}"),
+            _ => String::new(),
         };
         format!("/{}{state}", text::cut(&self.query, 30))
     }
@@ -82,9 +101,9 @@ impl View {
         viewport.lay_out(&mut page);
         let (origin, bottom) =
             (viewport.top, viewport.shown.last().map(|(place, row)| (*place, row + 1)));
-        let query = query.to_owned();
+        let (query, tally) = (query.to_owned(), Tally::default());
         self.search =
-            Some(Search { query, pattern, origin, hit: None, pending: None, opened: None });
+            Some(Search { query, pattern, origin, hit: None, pending: None, opened: None, tally });
         self.seek(bottom.unwrap_or(END), true, scene);
     }
 
@@ -113,7 +132,44 @@ impl View {
             self.chosen = Some(hit.0.0);
             let (mut page, viewport) = self.page(scene);
             viewport.reveal(&mut page, hit, 5);
+            self.count_matches(scene);
         }
+    }
+
+    fn count_matches(&mut self, scene: &Scene) {
+        let of = self.log.items.keys().next().map(|oldest| (*oldest, scene.state.seq));
+        let Some(search) = self.search.as_ref().filter(|search| search.tally.of != of) else {
+            return;
+        };
+        let pattern = search.pattern.clone();
+        let test = |text: &str| pattern.is_match(text);
+        let (mut rows, mut bound) = (Vec::new(), END.0);
+        while rows.len() < MOST_COUNTED
+            && let Some(place) = self.next_holding(bound, false, true, &test)
+        {
+            let was_folded = self.open_for(place);
+            rows.extend(self.matching(place, &test, scene).into_iter().rev());
+            self.log.items.entry(place.0).and_modify(|item| item.open &= !was_folded);
+            bound = place;
+        }
+        let is_partial = rows.len() >= MOST_COUNTED || self.log.can_grow();
+        if let Some(search) = &mut self.search {
+            search.tally = Tally { rows, is_partial, of };
+        }
+    }
+
+    /// The rows to stop at in a piece that holds a match.
+    fn matching(
+        &mut self,
+        place: Place,
+        test: &impl Fn(&str) -> bool,
+        scene: &Scene,
+    ) -> Vec<Spot<Place>> {
+        let rows = self.page(scene).0.rows(place);
+        let matching = rows.iter().enumerate().filter(|(_, row)| test(&row.to_string()));
+        let spots: Vec<_> = matching.map(|(row, _)| (place, row)).collect();
+        // Without any, the match is wrapped over two rows, or is in markup that does not show.
+        if spots.is_empty() { vec![(place, 0)] } else { spots }
     }
 
     /// Lays out only the pieces whose text matches.
@@ -127,13 +183,7 @@ impl View {
             let place = self.next_holding(bound, inclusive, earlier, &test)?;
             (bound, inclusive) = (place, false);
             self.unfold(place);
-            let rows = self.page(scene).0.rows(place);
-            let matching = rows.iter().enumerate().filter(|(_, row)| test(&row.to_string()));
-            let mut spots: Vec<_> = matching.map(|(row, _)| (place, row)).collect();
-            if spots.is_empty() {
-                // The match is wrapped over two rows, or is in markup that does not show.
-                spots.push((place, 0));
-            }
+            let mut spots = self.matching(place, &test, scene);
             spots.retain(beyond);
             if let Some(spot) = if earlier { spots.last() } else { spots.first() } {
                 return Some(*spot);
@@ -163,12 +213,17 @@ impl View {
         if self.search.as_ref().is_some_and(|search| search.opened != Some(id)) {
             self.fold_opened();
         }
-        if let (Some(item), Some(search)) = (self.log.items.get_mut(&id), &mut self.search)
-            && (piece > 0 || item.crowd.is_some())
-            && !item.open
+        if self.open_for((id, piece))
+            && let Some(search) = &mut self.search
         {
-            (item.open, search.opened) = (true, Some(id));
+            search.opened = Some(id);
         }
+    }
+
+    /// Whether its item had to be expanded for this piece to show.
+    fn open_for(&mut self, (id, piece): Place) -> bool {
+        let item = self.log.items.get_mut(&id).filter(|item| piece > 0 || item.crowd.is_some());
+        item.is_some_and(|item| !std::mem::replace(&mut item.open, true))
     }
 
     fn fold_opened(&mut self) {

@@ -1,8 +1,6 @@
 //! Routes keys, pastes and the mouse: to the top layer, else to whatever has the focus.
 
-use crossterm::event::{
-    Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent, MouseEventKind,
-};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEvent, MouseEventKind};
 
 use super::Workspace;
 use crate::protocol::{Level, Millis};
@@ -21,7 +19,6 @@ impl Workspace {
             }
             Event::FocusLost => self.attention.focused = false,
             Event::Resize(..) => {}
-            Event::Key(key) if key.kind == KeyEventKind::Release => {}
             Event::Key(key) => match self.probe.feed(&key) {
                 Fed::Pass => self.key(key),
                 Fed::Swallowed => {}
@@ -62,10 +59,13 @@ impl Workspace {
         self.layers.is_empty() && self.panes.focus == Focus::Composer
     }
 
+    fn is_among_text(&self) -> bool {
+        self.scopes().first().is_some_and(|scope| scope.takes_text())
+    }
+
     /// Whether this key would run its action now, rather than be text.
     pub(super) fn is_live(&self, key: Key) -> bool {
-        let among_text = self.scopes().first().is_some_and(|scope| scope.takes_text());
-        !key.is_typing() || !among_text || self.is_composing() && self.composer.is_empty()
+        !key.is_typing() || !self.is_among_text() || self.is_composing() && self.composer.is_empty()
     }
 
     fn key(&mut self, event: KeyEvent) {
@@ -96,6 +96,11 @@ impl Workspace {
             // Or the letters of a command would each act as a key, and `a` accepts.
             (None, KeyCode::Char('/'), _) if self.is_live(key) && !self.layers.is_empty() => {
                 self.run(Action::Palette, "", None);
+            }
+            _ if self.is_among_text() => {
+                if let Some(event) = self.cx.keymap.for_text_box(event) {
+                    self.input(&Input::Key(event));
+                }
             }
             _ => self.input(&Input::Key(event)),
         }

@@ -37,6 +37,8 @@ pub struct Workspace {
     branch: header::Branch,
     /// Ctrl+C was the last key, so another quits.
     quitting: bool,
+    /// The line whose `@name` the user was asked about. Sent again, it goes as it is.
+    doubted: Option<String>,
     /// The keys that wait for a layer that is loading.
     typed_ahead: Vec<crossterm::event::KeyEvent>,
 }
@@ -53,6 +55,7 @@ impl Workspace {
             others: None,
             branch: header::Branch::default(),
             quitting: false,
+            doubted: None,
             typed_ahead: Vec::new(),
             cx,
         };

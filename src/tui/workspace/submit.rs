@@ -2,7 +2,7 @@
 
 use super::Workspace;
 use crate::config::nearest;
-use crate::protocol::{AgentId, Brief, Command, Level, SkillInfo, Task};
+use crate::protocol::{AgentId, Brief, Command, Level, SkillInfo, Task, first_line, spellings};
 use crate::tui::context::Ask;
 use crate::tui::keymap::Action;
 use crate::tui::overlay::setup;
@@ -58,12 +58,29 @@ impl Workspace {
             self.run(Action::Message, &text[1..], Some(text.clone()));
         } else if self.cx.listing.agents.iter().any(|it| it.name == name) {
             self.run(Action::Launch, &format!("{name} {rest}"), Some(text.clone()));
+        } else if let Some(doubt) = self.doubt_about(name)
+            && self.doubted.replace(text.clone()).as_ref() != Some(&text)
+        {
+            let key = self.cx.keymap.label(Action::Send);
+            self.refuse(format!("{doubt} Press {key} again to send it as text."), Some(text));
         } else {
             self.say(text);
         }
     }
 
+    /// For a first word `@name` that is no agent, unless it is a file or a folder.
+    fn doubt_about(&self, name: &str) -> Option<String> {
+        let is_there = |name: &str| self.cx.paths.cwd.join(name).exists();
+        if name.starts_with('"') || spellings(name).into_iter().any(is_there) {
+            return None;
+        }
+        let near = nearest(name, self.cx.listing.agents.iter().map(|it| it.name.as_str()));
+        let near = near.map_or(".".to_owned(), |near| format!("; did you mean @{near}?"));
+        Some(format!("@{} is no agent, agent type or file{near}", first_line(name, 60)))
+    }
+
     pub(super) fn say(&mut self, text: String) {
+        self.doubted = None;
         self.send(Command::Send { agent: self.composer.to, text: text.clone() }, Some(text));
         if self.composer.to.is_main() {
             self.panes.dismiss_finished(&self.cx);

@@ -179,3 +179,39 @@ fn a_rebound_key_works_and_shows_and_a_clash_is_reported() {
         text.lines().any(|it| it.contains("/launch") && it.contains("f2"))
     });
 }
+
+#[test]
+fn the_output_of_a_shell_command_outlasts_the_parents_reply() {
+    let gate = Gate::new();
+    let mock = Mock::replying([Reply::text("Thinking\n\n").hold(&gate).and_text("Done.")]);
+    let site = Site::new(&mock);
+    let screen = site.screen(&["Go"]);
+    screen.wait_for("Thinking").send("!echo $((6 * 7)) so far; sleep 600").wait_for("42 so far");
+    gate.open();
+    screen.wait_for_all(&["Done.", "enter send", "42 so far"]);
+}
+
+#[test]
+fn an_unknown_name_after_an_at_sign_is_sent_only_when_the_user_insists() {
+    let mock = echo();
+    let site = Site::new(&mock);
+    let screen = site.screen(&[]);
+    screen.send("@explorr the cache").wait_for("did you mean @explore?");
+    assert_composing(&screen, "@explorr the cache");
+    assert!(mock.requests().is_empty());
+    screen.press("enter").wait_for("Heard 1.");
+    assert_eq!(news(&mock, 1), "@explorr the cache");
+    screen.send("@README.md, is it true?").wait_for("Heard 2.");
+}
+
+#[test]
+fn taking_a_key_from_readline_is_reported_until_its_action_has_another() {
+    let mock = echo();
+    let site = Site::new(&mock);
+    let screen = site.config("[keys]\npalette = 'ctrl+k'").screen(&[]);
+    screen.wait_for("^K is also the key of `kill-line`").press("ctrl+k").wait_for("Commands");
+    let screen = site.config("[keys]\nkill-line = 'f2'\nyank = 'none'").screen(&[]);
+    assert_lacks(screen.text(), "also the key");
+    screen.write("one").press("ctrl+a f2 ctrl+y").write("two");
+    assert_composing(&screen, "two");
+}

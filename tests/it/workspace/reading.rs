@@ -36,3 +36,31 @@ fn a_message_a_code_block_and_a_selection_are_copied_through_the_terminal() {
     copied("this one").write("x");
     assert_composing(&screen, "x");
 }
+
+#[test]
+fn a_selection_is_copied_without_soft_wraps_or_the_language() {
+    let prose = format!("Start {}now.", "of a long sentence ".repeat(9));
+    let code = format!("fn f() {{\n    g(\"{}\",  2);\n}} // fin", "x".repeat(230));
+    let mock = Mock::replying([Reply::text(format!("{prose}\n\n```rust\n{code}\n```"))]);
+    let site = Site::new(&mock);
+    let screen = site.screen(&["How?"]);
+    let copied = |text: &str| screen.wait_until(text, |_| screen.requests().clipboard == text);
+    let (x, y) = screen.wait_for("context").wait_for("rust").find("// fin");
+    screen.drag(screen.find("fn f()"), (x + 20, y));
+    copied(&code).drag(screen.find("Start of"), (100, screen.find("now.").1));
+    copied(&prose);
+}
+
+#[test]
+fn search_says_which_match_of_how_many_it_is_at() {
+    let mock = Mock::new(|r| match r.step() {
+        0 => Reply::call("read", json!({"path": "folded.txt"})),
+        _ => Reply::text(items(1..=120)),
+    });
+    let site = Site::new(&mock);
+    site.write("folded.txt", "hay\nitem 11 and more\n");
+    let screen = site.screen(&["List"]);
+    screen.wait_for("item 120.").wait_for("enter send").press("tab /").send("item 11");
+    screen.wait_for("/item 11 · 1 of 12").press("n n").wait_for("/item 11 · 3 of 12");
+    screen.press("N N N").wait_for_all(&["/item 11 · 12 of 12", "and more"]);
+}

@@ -101,3 +101,32 @@ fn a_key_writes_only_what_it_changed_in_one_synchronised_frame() {
         "{written:?}"
     );
 }
+
+#[test]
+fn ctrl_keys_work_on_a_cyrillic_layout() {
+    let mock = echo();
+    let site = Site::new(&mock);
+    let screen = site.screen(&[]);
+    assert_has(screen.raw(), "\x1b[>5u");
+    let ctrl = |letter: char, base: char| format!("\x1b[{}::{};5u", letter as u32, base as u32);
+    screen.write("раз два").write(&ctrl('ц', 'w')).write(&ctrl('ф', 'a')).write("и ");
+    assert_composing(&screen, "и раз");
+    // A Serbian keyboard has that first letter where C is.
+    screen.write(&ctrl('ц', 'c')).write("три");
+    assert_composing(&screen, "три");
+    screen.write(&ctrl('з', 'p')).wait_for("Commands");
+}
+
+#[test]
+fn a_terminal_with_16_colours_gets_only_their_own_codes() {
+    let mock = Mock::replying([Reply::text("# Title\n\n```rust\nlet ttl = 7;\n```")]);
+    let mut site = Site::new(&mock);
+    site.env.insert("TERM".into(), "xterm".into());
+    let screen = site.screen(&["Hello"]);
+    let (x, y) = screen.wait_for("let ttl").find("┏ to main");
+    let colour = screen.look(|it| it.cell(y, x).unwrap().fgcolor());
+    assert!(matches!(colour, vt100::Color::Idx(..16)), "{colour:?}");
+    for extended in ["8;5;", "8;2;"] {
+        assert_lacks(screen.raw(), extended);
+    }
+}

@@ -118,7 +118,7 @@ impl Patch {
                         fill(left.get(row).cloned().unwrap_or_default(), half, Style::new());
                     line.push_span(Span::styled("│", theme.faint));
                     line.spans.extend(right.get(row).cloned().unwrap_or_default());
-                    line
+                    super::seam::unmarked(line)
                 };
                 (0..left.len().max(right.len())).map(row).collect::<Vec<Line>>()
             }

@@ -4,6 +4,7 @@ use pulldown_cmark::Alignment;
 use ratatui::style::Style;
 
 use crate::tui::text::line::line_width;
+use crate::tui::text::seam::unmarked;
 use crate::tui::text::{Line, Span, fill, indent, wrap};
 use crate::tui::theme::Theme;
 
@@ -68,7 +69,7 @@ impl Table {
         let row = |row: usize| {
             let mut line = Line::default();
             for (column, cell) in cells.iter().enumerate() {
-                let text = cell.get(row).cloned().unwrap_or_default();
+                let text = unmarked(cell.get(row).cloned().unwrap_or_default());
                 let spare = widths[column].saturating_sub(line_width(&text));
                 let before = match self.alignments[column] {
                     Alignment::Right => spare,
