@@ -84,3 +84,29 @@ fn what_is_fetched_into_a_store_stays_for_later_commands_beside_the_users_own() 
         assert!(used.starts_with("crate settings module"), "{mechanism}: {fetched}\n{used}");
     }
 }
+
+#[test]
+fn npm_keeps_the_users_registries_and_never_sees_a_token() {
+    if !is_installed("npm") {
+        return;
+    }
+    let mock = installing("sh ask.sh", "echo $YARN_CACHE_FOLDER");
+    let prepare = |site: &Site| {
+        let settings = "\u{feff}registry = http://127.0.0.1:9/all/\r\n@a:registry=http://127.0.0.1:9/a/\n\
+            //127.0.0.1:9/:_authToken=PLANTED\n@b:registry=http://me:PLANTED@127.0.0.1:9/\n\
+            @c:registry=http://127.0.0.1:9/PLANTED0123456789abcdef/c/\n";
+        site.write(site.home.join(".npmrc"), settings);
+        site.write(
+            "ask.sh",
+            "npm config get registry @a:registry; cat ~/.npmrc $npm_config_userconfig",
+        );
+    };
+    for (_, [settings, yarn]) in outputs(&mock, "Bash(sh ask.sh)", prepare) {
+        assert_has(
+            &settings,
+            "registry=http://127.0.0.1:9/all/\n@a:registry=http://127.0.0.1:9/a/",
+        );
+        assert_lacks(&settings, "PLANTED");
+        assert_has(yarn, "yarn-cache-folder");
+    }
+}

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::{env, fs, io};
 
 use super::layout::{Layers, Layout, Sight};
-use super::{Confinement, overlay_works};
+use super::{Confinement, npmrc, overlay_works};
 use crate::config::create_private_dir;
 use crate::process::Run;
 use crate::protocol::Access;
@@ -25,6 +25,7 @@ const CACHES: &[(&str, &str)] = &[
     ("GOCACHE", ".cache/go-build"),
     ("CCACHE_DIR", ".cache/ccache"),
 ];
+const CLASSIC_YARN: (&str, &str) = ("YARN_CACHE_FOLDER", ".cache/yarn");
 
 /// A folder of packages that builds read, so that the user's must stay in view.
 struct Store {
@@ -62,7 +63,9 @@ impl Confinement {
     /// Adds to the layout what lets `run` fill its caches, and returns the variables for that.
     pub(super) fn caches(&self, run: &Run, layout: &mut Layout) -> io::Result<Vec<Variable>> {
         let mut variables = Vec::new();
-        for (variable, usual) in CACHES {
+        // Later versions of Yarn may keep theirs in the project.
+        let yarn = (!self.mounts.root.join(".yarnrc.yml").exists()).then_some(&CLASSIC_YARN);
+        for (variable, usual) in CACHES.iter().chain(yarn) {
             if !self.is_writable(self.users(variable, usual).as_deref()) {
                 variables.push((variable.into(), layout.temp.join(name_for(variable)).into()));
             }
@@ -86,6 +89,8 @@ impl Confinement {
                 variables.push((format!("{prefix}_config_cache_dir").into(), cache.clone().into()));
             }
         }
+        let npmrc = self.network.then(|| npmrc::without_secrets(self, layout)).transpose()?;
+        variables.extend(npmrc.flatten().map(|file| (npmrc::VARIABLE.into(), file.into())));
         Ok(variables)
     }
 

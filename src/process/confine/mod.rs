@@ -12,6 +12,7 @@ mod layout;
 mod mounts;
 #[cfg(target_os = "linux")]
 mod namespaces;
+mod npmrc;
 mod placeholder;
 mod sandbox_exec;
 #[cfg(target_os = "linux")]
