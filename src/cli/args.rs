@@ -45,6 +45,8 @@ pub enum Subcommands {
     Run(RunArgs),
     /// List the results that are held, and give verdicts
     Review(super::review::ReviewArgs),
+    /// Take the files and the conversation back to before one of your messages
+    Rewind(super::rewind::RewindArgs),
     /// List this project's sessions
     Sessions {
         /// Print a JSON array

@@ -7,6 +7,7 @@ mod doctor;
 mod gc;
 mod lint;
 mod review;
+mod rewind;
 mod run;
 pub mod session;
 mod sessions;
@@ -78,6 +79,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Subcommands::Lint { json, paths: files } => return lint::run(&paths?, &files, json),
         Subcommands::Doctor => return Ok(doctor::run(&paths?).await),
         Subcommands::Review(args) => return review::run(&paths?, args).await.map(Into::into),
+        Subcommands::Rewind(args) => return rewind::run(&paths?, args).await.map(Into::into),
         Subcommands::Gc(args) => gc::run(&paths?, &args)?,
         Subcommands::Sessions { json } => sessions::list(&paths?, json)?,
         Subcommands::Export { session, format } => sessions::export(&paths?, session, format)?,

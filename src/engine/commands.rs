@@ -4,7 +4,7 @@ use super::core::{Action, Input};
 use super::resources::Question;
 use super::review::Recheck;
 use super::waiters::Waiter;
-use super::{Audience, Caller, Engine, export, sentence};
+use super::{Audience, Caller, Engine, export, rewinds, sentence};
 use crate::config;
 use crate::protocol::*;
 use crate::state::Timeline;
@@ -66,6 +66,7 @@ impl Engine {
             Command::AcceptClean => {
                 self.recheck(self.core.acceptable_at_once(), caller, Action::AcceptClean)
             }
+            Command::Rewind(wish) => rewinds::obey(self, caller, *wish, false)?,
             Command::Undo(id) => self.act(caller, Action::Undo(id)),
             Command::Answer { request, answer } => self.answer(caller, request, answer)?,
             Command::Interrupt | Command::Cancel(AgentId::MAIN) => {
@@ -122,6 +123,15 @@ impl Engine {
             Command::Review { agent, version } => self.show_review(caller, agent, version)?,
             Command::SecondOpinion(id) => self.send_reviewer(caller, id)?,
             Command::ChangesSoFar(id) => self.show_changes_so_far(caller, id)?,
+            Command::Checkpoints => self.read_store(caller, rewinds::checkpoints)?,
+            Command::PreviewRewind(wish) => rewinds::obey(self, caller, *wish, true)?,
+            Command::Changes(stretch) => {
+                let from = if stretch == Stretch::Turn { self.state().turn } else { 0 };
+                let changes = rewinds::with_log(self, move |places| places.changes_from(from));
+                self.reply_after(caller, async {
+                    changes.await.map(Response::Diff).map_err(sentence)
+                });
+            }
             Command::Timeline => self.read_store(caller, timeline)?,
             Command::Export => {
                 self.read_store(caller, |store| export::markdown(store).map(Response::Text))?

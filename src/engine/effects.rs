@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::core::{Draft, Effect, Input, LaunchOrder};
 use super::resources::Wanted;
 use super::review::Examination;
-use super::{Audience, Engine, checking, sentence};
+use super::{Audience, Engine, checking, rewinds, sentence};
 use crate::host::{End, Host};
 use crate::protocol::*;
 use crate::runner::{self, Landing, ModelLoop, Preparation, Runner, StoredHistory};
@@ -62,6 +62,7 @@ impl Engine {
                 self.check_runs.get(&number).into_iter().for_each(|it| it.cancel())
             }
             Effect::Merge(order) => self.merge(*order),
+            Effect::Rewind(order) => rewinds::perform(self, *order),
             Effect::Tidy { agent, accepted, removes_worktree } => {
                 self.tidy(agent, accepted, removes_worktree)
             }
@@ -220,7 +221,7 @@ impl Engine {
 
     fn merge(&mut self, order: MergeOrder) {
         let sync = self.journal.store.full_sync();
-        let merged = self.places.clone().aside(move |places| {
+        let merged = rewinds::with_log(self, move |places| {
             sync().context("the session cannot be saved, so nothing was written")?;
             places.merge(&order)
         });

@@ -71,6 +71,7 @@ fn write_event(text: &mut String, event: &Event) {
             }
         }
         Event::Verdict { verdict, .. } => part("Verdict", verdict.as_str()),
+        Event::Rewound(rewound) => part("Rewind", &format!("The user {}.", rewound.headline())),
         Event::Notice { text, .. } => part("Notice", text),
         _ => {}
     }

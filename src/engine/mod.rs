@@ -15,6 +15,7 @@ mod prompts;
 mod requests;
 mod resources;
 mod review;
+mod rewinds;
 mod session_hooks;
 mod settings;
 mod waiters;
@@ -121,6 +122,7 @@ impl Engine {
             self.resources.share_rights(self.core.state());
         }
         output.records.iter().for_each(|record| self.live.apply(record));
+        self.places.set_turn(self.core.state().turn);
         self.journal.append(output);
     }
 

@@ -138,7 +138,8 @@ impl Engine {
     fn recover_merge(&mut self) -> Result<()> {
         let mut cut_off = None;
         if let Some((seq, id)) = self.places.last_merge()? {
-            let since = self.journal.store.count_since(id, &["verdict", "undone"], seq)?;
+            let records = ["verdict", "undone", "rewound"];
+            let since = self.journal.store.count_since(id, &records, seq)?;
             cut_off = (since == 0).then_some((seq, id));
         }
         if self.places.repair_checkout()? && cut_off.is_none() {
@@ -150,7 +151,8 @@ impl Engine {
                 Ok(()) => (Level::Warning, "has been rolled back.".to_owned()),
                 Err(error) => (Level::Error, format!("cannot be rolled back: {error:#}")),
             };
-            self.notice(id, level, format!("A write of its changes was cut off, and {end}"));
+            let what = if id.is_main() { "A rewind" } else { "A write of its changes" };
+            self.notice(id, level, format!("{what} was cut off, and {end}"));
         }
         Ok(())
     }

@@ -93,6 +93,10 @@ pub fn events(record: &Record) -> Vec<Value> {
             }
             Progress::Opened { .. } => {}
         },
+        Event::Rewound(rewound) => {
+            let Rewound { point, restores, .. } = **rewound;
+            emit("rewound", json!({"checkpoint": point.number(), "restores": restores}))
+        }
         Event::Compacted(_) => emit("compacted", json!({})),
         Event::Report(report) => emit("digest", digest(report)),
         Event::Verdict { verdict, by_user } => {

@@ -104,6 +104,17 @@ impl FileChange {
         Some(remark.to_owned())
     }
 
+    /// What is to be said of it as a step from the present to the past.
+    pub fn rewind_remark(&self) -> Option<String> {
+        Some(match &self.kind {
+            _ if self.contested => "overlaps an agent's change, which stays too".to_owned(),
+            ChangeKind::Added => "comes back".to_owned(),
+            ChangeKind::Deleted => "is removed".to_owned(),
+            ChangeKind::Renamed { from } => format!("comes back from {}", from.display()),
+            ChangeKind::Modified => return self.mode_remark(),
+        })
+    }
+
     /// Its name, and its earlier one if it had another.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let from = if let ChangeKind::Renamed { from } = &self.kind { Some(from) } else { None };

@@ -71,6 +71,8 @@ pub enum Command {
     /// Accepts every held success without flags or changes.
     AcceptClean,
     Undo(AgentId),
+    /// Answered by [`Response::Rewind`] once it is done.
+    Rewind(Box<Rewind>),
     Set(Control),
     Compact(AgentId),
     /// Reads settings and keys again.
@@ -104,6 +106,10 @@ pub enum Command {
     Folder {
         agent: AgentId,
     },
+    Checkpoints,
+    PreviewRewind(Box<Rewind>),
+    /// What agents and accepts have changed in the checkout.
+    Changes(Stretch),
     Timeline,
     Catalog,
     /// Shows each MCP server's state in the parent's pane, and tries failed ones again.
@@ -139,6 +145,11 @@ pub enum Response {
     Folder(#[serde(with = "super::any_path")] std::path::PathBuf),
     /// Each agent's spans, by its index.
     Timeline(Vec<Vec<Span>>),
+    Checkpoints {
+        checkpoints: Vec<Checkpoint>,
+        can_undo: bool,
+    },
+    Rewind(Box<RewindPlan>),
     Catalog(Listing),
     Memories(Vec<Memory>),
 }

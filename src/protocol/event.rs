@@ -91,6 +91,10 @@ pub enum Event {
     },
     /// The changes of its accepted result were taken back.
     Undone,
+    /// The user went back. Unless only the files did, the parent's mail starts anew after it.
+    Rewound(Arc<Rewound>),
+    /// What that made of its latest result.
+    Restored(Restored),
     /// `number` counts the session's pipelines from 0.
     Pipeline {
         number: usize,

@@ -89,6 +89,8 @@ pub struct Headline {
     pub added: u32,
     pub removed: u32,
     pub verdict: Option<Verdict>,
+    /// The event that gave it.
+    pub judged_at: Seq,
     pub undone: bool,
     pub checks: Option<ChecksGist>,
 }
@@ -211,6 +213,7 @@ impl Agent {
             Event::Verdict { verdict, .. } => {
                 if let Some(headline) = &mut self.headline {
                     (headline.verdict, headline.undone) = (Some(verdict.clone()), false);
+                    headline.judged_at = record.seq;
                     self.had_changes_rejected &= !headline.is_accepted();
                     if headline.is_accepted() {
                         self.contest = self.contest.map(|_| Contest::Won);
@@ -222,6 +225,16 @@ impl Agent {
             Event::Rechecked(flags) => {
                 if let Some(headline) = &mut self.headline {
                     headline.flags.clone_from(flags);
+                }
+            }
+            Event::Rewound(rewound) if rewound.restores.conversation() => {
+                (self.mail, self.open_calls) = Default::default();
+                self.context_tokens = rewound.context_tokens;
+            }
+            Event::Restored(Restored { verdict, judged_at, undone, expected }) => {
+                (self.expected, self.awaited_by) = (*expected, None);
+                if let Some(it) = &mut self.headline {
+                    (it.verdict, it.judged_at, it.undone) = (verdict.clone(), *judged_at, *undone);
                 }
             }
             Event::Undone => {
@@ -301,6 +314,7 @@ impl Headline {
             added: files.iter().map(|file| file.added).sum(),
             removed: files.iter().map(|file| file.removed).sum(),
             verdict: None,
+            judged_at: 0,
             undone: false,
             checks: report.checked.as_deref().map(|checked| ChecksGist::of(checked, version)),
         }

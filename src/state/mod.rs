@@ -40,6 +40,12 @@ pub struct State {
     pub allowed: Vec<String>,
     pub spend: Spend,
     pub pipelines: Vec<PipelineRun>,
+    /// The latest of the user's messages to the parent, or of their rewinds.
+    pub turn: Seq,
+    /// Whether the parent's model was last told that plan mode is on.
+    pub told_of_plan_mode: bool,
+    /// Subagents of which the parent knows nothing since a rewind.
+    pub unknown_agents: BTreeSet<AgentId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -76,11 +82,24 @@ impl State {
                 Source::Result(from) => self.delivered(from),
                 _ => {}
             },
-            Event::Message(message) => {
-                if let Message::Tool(result) = &**message {
-                    self.close_call(id, result);
+            Event::MailTaken if id.is_main() => {
+                self.told_of_plan_mode = self.controls.mode == Mode::Plan
+            }
+            Event::Message(message) => match &**message {
+                Message::Tool(result) => self.close_call(id, result),
+                Message::User(it) if id.is_main() && it.source == Source::User => {
+                    self.turn = record.seq
+                }
+                _ => {}
+            },
+            Event::Rewound(rewound) => {
+                self.turn = record.seq;
+                if rewound.restores.conversation() {
+                    self.told_of_plan_mode = rewound.told_of_plan_mode;
+                    self.unknown_agents = rewound.unknown_agents.iter().copied().collect();
                 }
             }
+            Event::Restored(_) => _ = self.due.remove(&id),
             Event::Usage { usage, .. } => self.charge(id, usage),
             Event::Asked(ask) => {
                 self.requests.insert(record.seq, OpenAsk { agent: id, ask: ask.clone() });
@@ -125,6 +144,7 @@ impl State {
     }
 
     fn delivered(&mut self, id: AgentId) {
+        self.unknown_agents.remove(&id);
         self.due.remove(&id);
         if let Some(agent) = self.agent_mut(id) {
             agent.expected = false;

@@ -1,5 +1,6 @@
 //! SQLite: a database of events for each session, and one of memory for each project.
 
+mod conversation;
 mod database;
 mod folder;
 mod memory;

@@ -9,7 +9,7 @@ use super::{Store, database, release_1};
 use crate::protocol::*;
 
 /// Above every real position, and within SQLite's integers.
-const END: Seq = i64::MAX as Seq;
+pub(super) const END: Seq = i64::MAX as Seq;
 
 impl Store {
     /// The session's first `limit` events after `after`.
@@ -26,21 +26,6 @@ impl Store {
             let Some(last) = page.last() else { return Ok(()) };
             after = last.seq;
         }
-    }
-
-    /// An agent's last `limit` events before `before`, oldest first.
-    pub fn transcript(
-        &mut self,
-        agent: AgentId,
-        before: Option<Seq>,
-        limit: usize,
-    ) -> Result<Vec<Record>> {
-        let sql = "SELECT * FROM events WHERE agent = ? AND seq < ? AND kind != 'preamble'
-                   ORDER BY seq DESC LIMIT ?";
-        let before = before.unwrap_or(END) as i64;
-        let mut records = self.records(sql, params![agent.0, before, limit as i64])?;
-        records.reverse();
-        Ok(records)
     }
 
     pub fn preamble(&mut self, seq: Seq) -> Result<Arc<Preamble>> {
@@ -82,12 +67,6 @@ impl Store {
         Ok(count)
     }
 
-    /// Every message of an agent up to `until`, whatever was compacted.
-    pub fn messages(&mut self, agent: AgentId, until: Option<Seq>) -> Result<Vec<Arc<Message>>> {
-        let positions = self.positions(agent, "message", until.unwrap_or(END))?;
-        positions.into_iter().map(|seq| self.message(seq)).collect()
-    }
-
     /// How many of an agent's messages came before the last accept of its result.
     pub fn accepted_messages(&mut self, agent: AgentId) -> Result<usize> {
         for seq in self.positions(agent, "verdict", END)?.into_iter().rev() {
@@ -123,21 +102,7 @@ impl Store {
         })
     }
 
-    /// What an agent's model is sent as of `until`, and whether that starts with a compaction.
-    pub fn history(
-        &mut self,
-        agent: AgentId,
-        until: Option<Seq>,
-    ) -> Result<(Vec<Arc<Message>>, bool)> {
-        let until = until.unwrap_or(END);
-        let summary = self.positions(agent, "compacted", until)?.pop();
-        let mut positions = self.positions(agent, "message", until)?;
-        positions.retain(|&seq| Some(seq) > summary);
-        let messages = summary.into_iter().chain(positions).map(|seq| self.message(seq));
-        Ok((messages.collect::<Result<_>>()?, summary.is_some()))
-    }
-
-    fn message(&mut self, seq: Seq) -> Result<Arc<Message>> {
+    pub(super) fn message(&mut self, seq: Seq) -> Result<Arc<Message>> {
         if let Some(message) = self.shared().get(&seq).and_then(|message| message.upgrade()) {
             return Ok(message);
         }
@@ -148,17 +113,21 @@ impl Store {
         Ok(message)
     }
 
-    fn event(&mut self, seq: Seq) -> Result<Event> {
-        let record = self.records("SELECT * FROM events WHERE seq = ?", [seq as i64])?.pop();
-        Ok(record.with_context(|| format!("there is no event {seq}"))?.event)
+    pub(super) fn event(&mut self, seq: Seq) -> Result<Event> {
+        Ok(self.record(seq)?.event)
     }
 
-    fn positions(&mut self, agent: AgentId, kind: &str, until: Seq) -> Result<Vec<Seq>> {
+    pub(super) fn record(&mut self, seq: Seq) -> Result<Record> {
+        let record = self.records("SELECT * FROM events WHERE seq = ?", [seq as i64])?.pop();
+        record.with_context(|| format!("there is no event {seq}"))
+    }
+
+    pub(super) fn positions(&mut self, agent: AgentId, kind: &str, until: Seq) -> Result<Vec<Seq>> {
         let sql = "SELECT seq FROM events WHERE agent = ? AND kind = ? AND seq <= ? ORDER BY seq";
         self.rows(sql, params![agent.0, kind, until as i64], |row| Ok(row.get::<_, i64>(0)? as Seq))
     }
 
-    fn records(&mut self, sql: &str, params: impl Params) -> Result<Vec<Record>> {
+    pub(super) fn records(&mut self, sql: &str, params: impl Params) -> Result<Vec<Record>> {
         self.rows(sql, params, |row| {
             Ok(Record {
                 seq: row.get::<_, i64>(0)? as Seq,
@@ -169,7 +138,7 @@ impl Store {
         })
     }
 
-    fn rows<T>(
+    pub(super) fn rows<T>(
         &mut self,
         sql: &str,
         params: impl Params,

@@ -85,6 +85,10 @@ impl Context {
                 .notice(Level::Warning, format!("Its changes are not recorded yet: {error:#}"))
                 .await;
         }
+        if let Some(cause) = self.watcher.take_warning() {
+            let text = format!("A rewind cannot take back all that is changed here: {cause}.");
+            self.host.notice(Level::Warning, text).await;
+        }
     }
 
     /// Relative to the working folder where it can be.

@@ -113,6 +113,12 @@ impl Content {
     }
 }
 
+/// Unlike `!=`, this also goes by permissions, where both are known.
+pub fn differ(old: Option<&Blob>, new: Option<&Blob>) -> bool {
+    let permissions = old.and_then(|it| it.permissions).zip(new.and_then(|it| it.permissions));
+    old != new || permissions.is_some_and(|(old, new)| old != new)
+}
+
 /// As [`Content::text`]. A file that is not there is empty.
 pub fn text_of(blob: Option<&Blob>) -> io::Result<Option<Cow<'_, [u8]>>> {
     blob.map_or(Ok(Some(Cow::default())), |blob| blob.content.text())

@@ -5,6 +5,7 @@
 mod blob;
 mod calls;
 mod candidate;
+mod checkpoints;
 mod disk;
 mod in_place;
 mod loss;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use calls::Calls;
 pub use candidate::{Candidate, CandidatePart, ChangedFile, Side};
+pub use checkpoints::RewindOrder;
 pub use in_place::{Extent, Watcher};
 pub use merge::{Conflict, Merge, MergeOrder, Merged};
 pub use snapshots::{left_out, prune};
@@ -45,13 +47,14 @@ pub struct Workplaces {
     /// Opened once a writer needs it.
     repo: Arc<Mutex<Option<Repo>>>,
     watches: Arc<in_place::Watches>,
+    checkpoints: Arc<checkpoints::Checkpoints>,
 }
 
 impl Workplaces {
     pub fn new(paths: Arc<Paths>, session: &Path) -> Self {
         let session = session.canonicalize().unwrap_or_else(|_| session.to_owned());
-        let (cancel, repo, watches) = Default::default();
-        Self { paths, session, cancel, repo, watches }
+        let (cancel, repo, watches, checkpoints) = Default::default();
+        Self { paths, session, cancel, repo, watches, checkpoints }
     }
 
     /// The same places, for work that ends with `cancel` and not with [`Self::stop`].

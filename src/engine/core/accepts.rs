@@ -170,7 +170,7 @@ impl Core {
         self.begin_merge();
     }
 
-    fn begin_merge(&mut self) {
+    pub(super) fn begin_merge(&mut self) {
         let Some(Pending { agent, merge, checked, purpose }) = self.merges.front() else { return };
         if std::mem::replace(&mut self.is_merging, true) {
             return;

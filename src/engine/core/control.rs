@@ -38,7 +38,7 @@ impl Core {
 
     /// An agent ends its own run, so that its calls are answered and its findings kept. One that
     /// has no runner gets one for that alone.
-    fn cancel_one(&mut self, id: AgentId) {
+    pub(super) fn cancel_one(&mut self, id: AgentId) {
         match self.phase(id) {
             _ if self.is_stopping => return,
             // It is too late for these.

@@ -256,6 +256,7 @@ impl Core {
 
     pub fn roster(&self, parent: AgentId) -> String {
         let children = self.state[parent].children.iter().map(|&id| &self.state[id]);
+        let children = children.filter(|it| !self.state.unknown_agents.contains(&it.id));
         let lines = children.filter(|it| is_known_to(parent, it)).map(|it| self.state_line(it));
         lines.collect::<Vec<_>>().join("\n")
     }

@@ -106,10 +106,9 @@ impl Core {
     }
 
     /// Told at a step rather than at each switch, so that passing through the mode says nothing.
-    pub(super) fn news_of_plan_mode(&mut self) -> Option<UserMessage> {
+    pub(super) fn news_of_plan_mode(&self) -> Option<UserMessage> {
         let is_on = self.state.controls.mode == Mode::Plan;
         let news = if is_on { prompt::PLAN_MODE.trim() } else { "[Outrider] Plan mode is off." };
-        let was_told = std::mem::replace(&mut self.told_of_plan_mode, is_on);
-        (was_told != is_on).then(|| UserMessage::new(Source::Notice, news))
+        (self.state.told_of_plan_mode != is_on).then(|| UserMessage::new(Source::Notice, news))
     }
 }

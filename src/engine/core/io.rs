@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Options;
+use super::{Options, Past};
 use crate::host::{End, Permit, Query};
 use crate::protocol::*;
-use crate::workplace::{CandidatePart, MergeOrder, Merged};
+use crate::workplace::{CandidatePart, MergeOrder, Merged, RewindOrder};
 
 /// Stands for someone who waits. Each is answered exactly once, unless the engine stops first.
 pub type Ticket = u64;
@@ -50,6 +50,8 @@ pub enum Input {
         flags: Vec<Flag>,
     },
     Merged(Result<Merged, String>),
+    /// With the reports that the core [lacks](super::Core::reports_for_rewind).
+    Rewound(Result<RewindFiles, String>, Vec<(AgentId, Arc<Report>)>),
     TreePrepared(usize, Result<(), String>),
     ItemsListed(Member, Result<Vec<String>, String>),
 }
@@ -90,6 +92,7 @@ pub enum Action {
         skip: bool,
     },
     Undo(AgentId),
+    Rewind(Box<Past>),
     AcceptClean,
     Answer {
         request: Seq,
@@ -105,6 +108,12 @@ pub enum Action {
     Compact(AgentId),
     StartPipeline(Arc<Pipeline>),
     Retry(String),
+}
+
+impl Action {
+    pub(super) fn only_stops(&self) -> bool {
+        matches!(self, Self::Cancel(_) | Self::CancelAll | Self::EndChecks { skip: false, .. })
+    }
 }
 
 /// The files that the user's words name with `@`.
@@ -176,6 +185,8 @@ pub enum Effect {
     StopChecks(u64),
     /// One at a time. Comes back as [`Input::Merged`].
     Merge(Box<MergeOrder>),
+    /// Never beside a merge. Comes back as [`Input::Rewound`].
+    Rewind(Box<RewindOrder>),
     /// Its result has had a final verdict: release or drop what waited for that.
     Tidy {
         agent: AgentId,

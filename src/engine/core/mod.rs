@@ -18,6 +18,7 @@ mod phase;
 mod pipelines;
 mod places;
 mod results;
+mod rewind;
 mod runs;
 mod scheduler;
 mod second_opinion;
@@ -33,6 +34,7 @@ pub use delivery::output_room;
 pub use io::*;
 pub use phase::{On, Phase};
 pub use places::Needs;
+pub use rewind::Past;
 
 use crate::protocol::*;
 use crate::state::{Agent, State};
@@ -84,8 +86,7 @@ pub struct Core {
     /// Whether the first of those has been asked for.
     is_merging: bool,
     pipelines: pipelines::Pipelines,
-    /// Whether the parent's model was last told that plan mode is on.
-    told_of_plan_mode: bool,
+    rewinding: Option<rewind::Rewinding>,
     is_stopping: bool,
     /// The time of the step under way, and what it has produced.
     now: Millis,
@@ -111,7 +112,7 @@ impl Core {
             merges: Default::default(),
             is_merging: false,
             pipelines: Default::default(),
-            told_of_plan_mode: state.controls.mode == Mode::Plan && state.spend.tokens() > 0,
+            rewinding: None,
             is_stopping: false,
             now: state.updated_at,
             output: Output::default(),
@@ -131,8 +132,11 @@ impl Core {
             Input::Act(ticket, action) => self.act(ticket, action),
             Input::Stop => self.stop(),
             Input::EndOfBatch => {
-                self.choose_attempts();
-                self.advance_pipelines();
+                self.advance_rewind();
+                if self.rewinding.is_none() {
+                    self.choose_attempts();
+                    self.advance_pipelines();
+                }
                 self.schedule_checks();
                 self.schedule();
             }
@@ -149,6 +153,7 @@ impl Core {
                 }
             }
             Input::Rechecked { agent, version, flags } => self.rechecked(agent, version, flags),
+            Input::Rewound(outcome, reports) => self.rewound(outcome, reports),
             Input::Merged(merged) => self.merged(merged),
             Input::TreePrepared(number, outcome) => self.tree_prepared(number, outcome),
             Input::ItemsListed(step, items) => self.items_listed(step, items),
@@ -160,6 +165,10 @@ impl Core {
         let done = |outcome: Result<(), String>| outcome.map(|()| Some(Response::Done));
         // `None` is answered once its effect has come back.
         let outcome = match action {
+            _ if self.rewinding.is_some() && !action.only_stops() => {
+                Err("a rewind is under way; try again once it is done".into())
+            }
+            Action::Rewind(past) => self.rewind(ticket, past).map(|()| None),
             Action::Send { to, message, files } => done(self.send(to, message, files)),
             Action::Launch { task, files, context } => {
                 self.launch_for_user(ticket, *task, files, context)

@@ -78,6 +78,8 @@ impl Phase {
             // Again, if other files would land by then than were checked.
             (Examining | Checking | Merging(Judge::Policy), T::Check) => Checking,
             (Examining | Checking | Merging(Judge::Policy), T::Hold(_)) => Held,
+            // A rewind returns its result to the inbox.
+            (Over, T::Hold(_)) => Held,
             (Examining | Checking, T::Merge(Judge::Policy)) => Merging(Judge::Policy),
             (Held | Over, T::Merge(Judge::User)) => Merging(Judge::User),
             (Merging(Judge::User), T::Restore) => restored,
@@ -86,7 +88,7 @@ impl Phase {
             // Only the parent ends without a result.
             (Working | Waiting(_) | Cancelling, T::End(..)) => Over,
             (Examining | Checking | Merging(_), T::End(..)) => Over,
-            // Another attempt has won.
+            // Another attempt has won, or it was rewound.
             (Held, T::End(..)) => Over,
             _ => return None,
         })

@@ -68,7 +68,13 @@ impl Core {
         false
     }
 
-    fn halt(&mut self, number: usize, step: usize, agent: Option<AgentId>, reason: String) {
+    pub(super) fn halt(
+        &mut self,
+        number: usize,
+        step: usize,
+        agent: Option<AgentId>,
+        reason: String,
+    ) {
         let step_id = self.state.pipelines[number].plan.steps[step].id.clone();
         self.progress(number, Progress::Halted(Halt { step, step_id, agent, reason }));
     }

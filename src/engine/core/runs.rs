@@ -40,7 +40,9 @@ impl Run {
 impl Core {
     /// Does nothing if it is at work already.
     pub(super) fn start(&mut self, id: AgentId) {
-        if !self.phase(id).has_run() && !matches!(self.phase(id), Phase::Merging(_)) {
+        let must_wait =
+            matches!(self.phase(id), Phase::Merging(_)) || id.is_main() && self.rewinding.is_some();
+        if !self.phase(id).has_run() && !must_wait {
             self.restart(id);
         }
     }
@@ -204,6 +206,7 @@ impl Core {
             _ => true,
         };
         self.merges.is_empty()
+            && self.rewinding.is_none()
             && !self.checks.are_busy()
             && !self.pipelines.is_busy()
             && !self.runs.iter().any(is_busy)

@@ -113,7 +113,7 @@ impl Core {
         } else if is_in_place(&headline, &changes) && self.phase(id) != Phase::Held {
             Merge::Revert(Vec::new())
         } else if headline.is_accepted() && !changes.files.is_empty() {
-            Merge::Undo
+            Merge::Undo(headline.judged_at)
         } else {
             return Err(format!("{id} has no accepted changes to undo"));
         };

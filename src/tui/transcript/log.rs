@@ -122,6 +122,10 @@ impl Log {
             }
             Event::Verdict { verdict, by_user: true } => Kind::Verdict(verdict.clone()),
             Event::Undone => note("↩", Level::Info, "its changes were taken back".to_owned()),
+            Event::Rewound(rewound) => note("↩", Level::Info, rewound.headline()),
+            Event::Restored(Restored { undone: true, .. }) => {
+                note("↩", Level::Info, "a rewind took its changes back".to_owned())
+            }
             Event::ModelChanged(model) => note("→", Level::Info, format!("now on {model}")),
             Event::Compacted(summary) => match &**summary {
                 Message::User(input) => Kind::Summary(input.text.clone()),

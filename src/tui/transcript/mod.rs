@@ -96,8 +96,10 @@ impl Transcripts {
         {
             self.views.insert(record.agent, View::new(record.agent));
         }
-        if let Some(view) = self.views.get_mut(&record.agent) {
-            view.apply(record);
+        match (self.views.get_mut(&record.agent), &record.event) {
+            (Some(view), Event::Rewound(rewound)) if rewound.jump().is_some() => view.start_anew(),
+            (Some(view), _) => view.apply(record),
+            (None, _) => {}
         }
     }
 

@@ -93,6 +93,11 @@ impl View {
         }
     }
 
+    /// Its events from some point on no longer count.
+    pub fn start_anew(&mut self) {
+        *self = Self { drawn_in: self.drawn_in, ..Self::new(self.agent) };
+    }
+
     pub fn forget(&mut self) {
         self.log = Log::default();
     }

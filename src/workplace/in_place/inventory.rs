@@ -50,6 +50,19 @@ pub struct Balance {
 }
 
 impl Item {
+    pub fn name(&self, shown: impl Fn(&Path) -> PathBuf) -> String {
+        match self {
+            Self::File(name, _) | Self::IgnoredFolder(name, _) | Self::Repository(name, _) => {
+                shown(&name.0).display().to_string()
+            }
+            Self::Staged(name, id) => format!(
+                "the staged version of {} (`git show {id}` prints it)",
+                shown(&name.0).display()
+            ),
+            Self::Stash(id) => format!("a stash (`git stash store {id}` brings it back)"),
+        }
+    }
+
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::File(name, _) | Self::IgnoredFolder(name, _) | Self::Repository(name, _) => {
@@ -172,13 +185,9 @@ impl Balance {
                 Item::File(name, _) | Item::IgnoredFolder(name, _) | Item::Repository(name, _) => {
                     changes.gone.push(shown(&name.0));
                 }
-                Item::Staged(name, id) => changes.dropped_from_git.push(format!(
-                    "the staged version of {} (`git show {id}` prints it)",
-                    shown(&name.0).display()
-                )),
-                Item::Stash(id) => changes
-                    .dropped_from_git
-                    .push(format!("a stash (`git stash store {id}` brings it back)")),
+                Item::Staged(..) | Item::Stash(_) => {
+                    changes.dropped_from_git.push(item.name(&shown))
+                }
             }
         }
     }

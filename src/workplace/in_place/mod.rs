@@ -1,7 +1,8 @@
 //! The changes of a writer that shares its tree, told apart from the user's and other agents'.
 //!
 //! The files are recorded before and after each of its calls. So nothing that it destroys is
-//! missing from the store, and what changes between its calls is someone else's.
+//! missing from the store, and what changes between its calls is someone else's. In the checkout
+//! that holds for the parent too, so that a rewind can take its calls back.
 
 mod inventory;
 mod ledger;
@@ -14,6 +15,7 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::checkpoints::Writes;
 use super::disk::{self, Name};
 use super::merge::Journal;
 use super::snapshots::{Repo, Tree, Version};
@@ -22,8 +24,9 @@ use crate::config::create_private_dir;
 use crate::policy::in_scope;
 use crate::process;
 use crate::protocol::*;
-use ledger::{Change, Ledger};
-use scan::{Found, Scan};
+pub(super) use ledger::Change;
+use ledger::Ledger;
+pub(super) use scan::{Found, Scan};
 
 /// In an agent's folder: the call that is under way, and when its command ended.
 const CALL: &str = "call.json";
@@ -48,11 +51,23 @@ pub struct Watcher {
 }
 
 /// What others do while a call is under way, which that call must not be blamed for.
-#[derive(Default)]
 pub(super) struct Watches {
     calls: Mutex<HashMap<AgentId, Meanwhile>>,
     /// Held while a ledger is changed, since children write to their parent's.
     ledgers: Mutex<()>,
+    /// Held while a call that was cut off is compared, which must happen once.
+    cut_off: Mutex<()>,
+    /// An open call that is older than this was cut off.
+    opened_at: Millis,
+    /// Why the parent's changes were first not recorded, and whether the user has been told.
+    gap: Mutex<Option<(String, bool)>>,
+}
+
+impl Default for Watches {
+    fn default() -> Self {
+        let (calls, ledgers, cut_off, gap) = Default::default();
+        Self { calls, ledgers, cut_off, opened_at: now(), gap }
+    }
 }
 
 #[derive(Default)]
@@ -68,6 +83,8 @@ struct Meanwhile {
 #[derive(Serialize, Deserialize)]
 struct Before {
     at: Millis,
+    #[serde(default)]
+    turn: Seq,
     file: Option<(Name, Option<Version>)>,
     /// Or why there is none.
     scan: Option<Result<Scan, String>>,
@@ -89,12 +106,14 @@ impl Workplaces {
         }
     }
 
-    /// Adds a merge into `tree` to the ledgers of those in `lineage` that work there.
+    /// Adds a merge into `tree` to the ledgers of those in `lineage` that work there. With a
+    /// `turn` it is logged too.
     pub(super) fn note_merge(
         &self,
         lineage: &[AgentId],
         tree: &Tree,
         journal: &Path,
+        turn: Option<Seq>,
     ) -> Result<()> {
         let mut authors = Vec::new();
         for &id in lineage {
@@ -102,7 +121,7 @@ impl Workplaces {
             let is_here = |it: Ledger| self.tree(&it.place).is_ok_and(|it| it.root == tree.root);
             authors.extend(ledger.is_some_and(is_here).then_some(id));
         }
-        if authors.is_empty() {
+        if authors.is_empty() && turn.is_none() {
             return Ok(());
         }
         let (repo, Journal { writes, folders, .. }) = (self.repo()?, Journal::load(journal)?);
@@ -111,16 +130,12 @@ impl Workplaces {
         let mut change =
             |path| Change::new(path, versions.next().flatten(), versions.next().flatten());
         let changes = writes.into_iter().map(|write| change(write.path)).collect();
-        self.add_to_ledgers(&authors, |ledger| {
-            ledger.add(
-                &repo,
-                &Found {
-                    changes: Vec::clone(&changes),
-                    folders: folders.clone(),
-                    ..Found::default()
-                },
-            )
-        })
+        let found = Found { changes, folders, ..Found::default() };
+        if let Some(turn) = turn {
+            let journal = journal.file_name().map(PathBuf::from);
+            self.log(&Writes { journal, ..Writes::of(turn, &repo, &found) })?;
+        }
+        self.add_to_ledgers(&authors, |ledger| ledger.add(&repo, &found))
     }
 
     fn add_to_ledgers(
@@ -161,7 +176,7 @@ impl Watcher {
 
     /// Its commands must name this as their [`end_file`](process::Run::end_file).
     pub fn end_file(&self) -> Option<PathBuf> {
-        (!self.authors.is_empty()).then(|| self.home().join(ENDED))
+        self.records().then(|| self.home().join(ENDED))
     }
 
     /// Before a run. `reported` are its changes that have had no final verdict.
@@ -201,21 +216,60 @@ impl Watcher {
         !self.authors.is_empty()
     }
 
+    /// Whether what its calls change goes to a ledger, or to the checkout's log.
+    fn records(&self) -> bool {
+        self.is_following() || self.place == Place::Checkout
+    }
+
     /// Whether its calls need [`Self::begin_call`] at all.
     pub fn is_needed(&self) -> bool {
-        !self.authors.is_empty() || !lock(&self.places.watches.calls).is_empty()
+        self.records() || !lock(&self.places.watches.calls).is_empty()
     }
 
     /// An error means that the call must not run, since what it would destroy is not recorded.
+    /// The parent's runs all the same: it must be able to work where no snapshot can be taken.
     pub fn begin_call(&self, extent: Extent) -> Result<()> {
-        let root = self.places.root(&self.place);
-        let file = extent.file.and_then(|file| Some(file.strip_prefix(&root).ok()?.to_owned()));
+        match self.record_before(extent) {
+            Err(error) if !self.is_following() => self.note_gap(self.places.turn(), &error),
+            recorded => return recorded,
+        }
+        Ok(())
+    }
+
+    fn note_gap(&self, turn: Seq, cause: &anyhow::Error) {
+        let mut cause = format!("{cause:#}");
+        if let Err(error) =
+            self.places.log(&Writes { turn, gap: Some(cause.clone()), ..Writes::default() })
+        {
+            cause += &format!(", and {error:#}");
+        }
+        lock(&self.places.watches.gap).get_or_insert((cause, false));
+    }
+
+    /// Why a rewind will not take all of the parent's changes back. It is given once.
+    pub fn take_warning(&self) -> Option<String> {
+        let mut gap = lock(&self.places.watches.gap);
+        let (cause, was_told) = gap.as_mut()?;
+        (!std::mem::replace(was_told, true)).then(|| cause.clone())
+    }
+
+    fn record_before(&self, extent: Extent) -> Result<()> {
+        let (root, turn) = (self.places.root(&self.place), self.places.turn());
+        let file =
+            extent.file.as_ref().and_then(|it| Some(it.strip_prefix(&root).ok()?.to_owned()));
         let file = file.filter(|path| path.iter().all(|part| part != ".git"));
         self.places.announce(&root, file.iter());
-        if self.authors.is_empty() {
+        if !self.records() {
             return Ok(());
         }
         self.end_call(true)?;
+        create_private_dir(&self.home())?;
+        let elsewhere =
+            extent.file.filter(|it| file.is_none() && !it.starts_with(&self.places.session));
+        if let Some(path) = elsewhere.filter(|_| self.place == Place::Checkout) {
+            let unrecorded = vec![path.display().to_string()];
+            self.places.log(&Writes { turn, unrecorded, ..Writes::default() })?;
+        }
         if extent.any_other {
             let mut calls = lock(&self.places.watches.calls);
             let mut own =
@@ -226,7 +280,7 @@ impl Watcher {
             }
             calls.insert(self.id, own);
         }
-        let mut before = Before { at: now(), file: None, scan: None };
+        let mut before = Before { at: now(), turn, file: None, scan: None };
         let (repo, tree) = self.repo_and_tree()?;
         let record = || {
             if let Some(path) = file {
@@ -240,6 +294,9 @@ impl Watcher {
         {
             anyhow::bail!(cause.clone());
         }
+        if self.place == Place::Checkout {
+            self.places.mark_start(turn, before.scan.as_ref())?;
+        }
         before.at = now();
         disk::save_json(&self.home().join(CALL), &before)
     }
@@ -248,17 +305,38 @@ impl Watcher {
         Ok((self.places.repo()?, self.places.tree(&self.place)?))
     }
 
-    /// Adds what the last call changed to the ledgers. If it `was_cut_off`, days may have passed.
+    /// Records what the last call changed. If it `was_cut_off`, days may have passed.
     pub fn end_call(&self, was_cut_off: bool) -> Result<()> {
+        self.end_call_from_before(Millis::MAX, was_cut_off)
+    }
+
+    /// The same for one that an earlier engine began, whether or not the agent is at work again.
+    pub fn end_stale_call(&self) -> Result<()> {
+        self.end_call_from_before(self.places.watches.opened_at, true)
+    }
+
+    fn end_call_from_before(&self, time: Millis, was_cut_off: bool) -> Result<()> {
+        let _alone = was_cut_off.then(|| lock(&self.places.watches.cut_off));
         let file = self.home().join(CALL);
-        let before = if self.authors.is_empty() { None } else { disk::load_json::<Before>(&file)? };
-        let Some(before) = before else { return Ok(()) };
+        let before = if self.records() { disk::load_json::<Before>(&file)? } else { None };
+        let Some(before) = before.filter(|before| before.at < time) else { return Ok(()) };
         let (repo, tree) = self.repo_and_tree()?;
         let mut found = self.compare(&repo, &tree, &before, was_cut_off)?;
         let meanwhile = lock(&self.places.watches.calls).remove(&self.id).unwrap_or_default();
         let named = before.file.map(|(name, _)| name.0);
         found.retain(|path| named.as_deref() == Some(path) || !meanwhile.explains(&repo, path));
         self.places.add_to_ledgers(&self.authors, |ledger| ledger.add(&repo, &found))?;
+        if self.place == Place::Checkout {
+            let mut writes = Writes::of(before.turn, &repo, &found);
+            if was_cut_off && found.doubt.is_some() {
+                // Days of the user's own work may be among them.
+                writes.files.retain(|(name, _)| named.as_ref() == Some(&name.0));
+                writes.gap = Some(
+                    "a command was cut off, and what it changed counts among your own edits".into(),
+                );
+            }
+            self.places.log(&writes)?;
+        }
         disk::remove_all(&file)
     }
 
@@ -276,6 +354,10 @@ impl Watcher {
             Ok(found) => found.unwrap_or_default(),
             // The next run looks again.
             Err(error) if self.places.cancel.is_cancelled() => return Err(error),
+            Err(error) if !self.is_following() => {
+                self.note_gap(before.turn, &error);
+                Found::default()
+            }
             Err(error) => Found::without_snapshots(tree, before.at, &error),
         };
         if was_cut_off {

@@ -84,11 +84,40 @@ impl Scan {
             let list = if is_copied { &mut scan.copied } else { &mut scan.left_out };
             list.insert(Name(path.clone()), stamp);
         }
+        scan.drop_other_copies(&home.join(COPIES))?;
         if tree.root == repo.checkout.root {
             scan.inventory = Some(scan.take_inventory(repo, &snapshot, &ignored)?);
         }
         scan.ignored = ignored.into_iter().chain(snapshot.left_out).map(Name).collect();
         Ok(scan)
+    }
+
+    /// The parent's would pile up over a whole session.
+    fn drop_other_copies(&self, folder: &Path) -> Result<()> {
+        let needed: HashSet<_> =
+            self.copied.iter().map(|(it, stamp)| copy_name(&it.0, stamp)).collect();
+        for entry in fs::read_dir(folder)? {
+            let name = PathBuf::from(entry?.file_name());
+            if !needed.contains(&name) {
+                disk::remove_all(&folder.join(name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it says nothing of this file, as of an ignored one.
+    pub fn lacks(&self, path: &Path) -> bool {
+        disk::upwards(path).any(|it| self.ignored.contains(it))
+    }
+
+    /// A version of its tree, with the permissions that the file had.
+    pub fn with_permissions(
+        &self,
+        repo: &Repo,
+        version: Option<Version>,
+        path: &Path,
+    ) -> Option<Version> {
+        with_permissions(repo, version, self.unusual_permissions.get(path))
     }
 
     fn take_inventory(
@@ -122,20 +151,12 @@ impl Scan {
             let all = repo.unchanged(now)?.into_iter();
             entries.extend(all.filter(|it| differs(&it.path) && !changed.contains(&it.path)));
         }
-        let with = |version: Option<Version>, known: &BTreeMap<Name, u32>, path: &Path| {
-            let usual = |version: &Version| repo.usual_permissions_for(version.mode);
-            let permissions = |it: &Version| known.get(path).copied().unwrap_or_else(|| usual(it));
-            version.map(|it| Version {
-                permissions: (it.mode != LINK).then(|| permissions(&it)),
-                ..it
-            })
-        };
         let mut found = Found::default();
         for Entry { path, old, new, .. } in entries {
-            let (old, new) =
-                (with(old, &self.unusual_permissions, &path), with(new, &permissions, &path));
+            let old = self.with_permissions(repo, old, &path);
+            let new = with_permissions(repo, new, permissions.get(&*path));
             let file = disk::find(root, &path)?.filter(|file| !file.is_dir());
-            if old.is_none() && disk::upwards(&path).any(|it| self.ignored.contains(it)) {
+            if old.is_none() && self.lacks(&path) {
                 // It is no longer ignored, but it was there, and a revert must not delete it.
                 let is_judged_below = self.copied.contains_key(&*path);
                 found.unrecorded.extend(
@@ -274,6 +295,15 @@ fn touched_since(tree: &Tree, since: Millis) -> Option<Vec<PathBuf>> {
         }
     }
     Some(touched)
+}
+
+fn with_permissions(
+    repo: &Repo,
+    version: Option<Version>,
+    unusual: Option<&u32>,
+) -> Option<Version> {
+    let permissions = |mode| unusual.copied().unwrap_or_else(|| repo.usual_permissions_for(mode));
+    version.map(|it| Version { permissions: (it.mode != LINK).then(|| permissions(it.mode)), ..it })
 }
 
 /// Git also lists a folder that merely holds nothing else, and then what is in it.

@@ -28,8 +28,8 @@ pub enum Merge {
     Apply(Option<Pick>),
     /// Takes back edits that were made in place, but for these.
     Revert(Pick),
-    /// Takes back the agent's last merge.
-    Undo,
+    /// Takes back the agent's last merge before this event, its verdict.
+    Undo(Seq),
     /// Writes nothing, but makes sure that the edits in place are those that were checked.
     Keep,
 }
@@ -139,14 +139,17 @@ impl Workplaces {
                 (self.tree(destination)?, repo.reverting(changes, kept)?, folders)
             }
             Merge::Keep => return Ok(None),
-            Merge::Undo => {
-                let last = self.merges()?.into_iter().filter(|(_, id)| id == agent).max();
+            Merge::Undo(verdict) => {
+                let earlier = self.merges()?.into_iter().filter(|(seq, _)| seq < verdict);
+                let last = earlier.filter(|(_, id)| id == agent).max();
                 let (seq, _) = last.context("the record of its accept is gone")?;
                 let Journal { root, writes, folders, .. } =
                     Journal::load(&self.journal(seq, *agent))?;
                 (self.tree_at(&root)?, writes.into_iter().map(Write::reversed).collect(), folders)
             }
         };
+        let logged_turn = (tree.root == repo.checkout.root).then(|| self.turn());
+        logged_turn.map(|turn| self.mark_start(turn, None)).transpose()?;
         let turn = repo.take_turn(&tree)?;
         let despite = match order.merge {
             Merge::Apply(_) => self.wrong_moment(changes, destination)?,
@@ -159,7 +162,7 @@ impl Workplaces {
         create_private_dir(disk::parent(&file))?;
         self.announce(&tree.root, edits.iter().flat_map(|it| it.from.iter().chain([&it.path])));
         repo.merge_into(&tree, &edits, &folders, &file)?;
-        let noted = self.note_merge(&order.lineage, &tree, &file);
+        let noted = self.note_merge(&order.lineage, &tree, &file, logged_turn);
         if noted.is_err() {
             repo.roll_back(&tree, &file)?;
         }
@@ -218,7 +221,7 @@ impl Workplaces {
         Ok(worktree.context("the worktree that it was merged into is gone")?.tree())
     }
 
-    fn journal(&self, seq: Seq, id: AgentId) -> PathBuf {
+    pub(super) fn journal(&self, seq: Seq, id: AgentId) -> PathBuf {
         self.session.join(format!("merges/{seq}-{id}"))
     }
 

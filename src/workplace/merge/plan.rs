@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::text::merge;
-use crate::workplace::blob::Blob;
+use crate::workplace::blob::{Blob, differ};
 use crate::workplace::disk;
 use crate::workplace::snapshots::Edit;
 
@@ -20,12 +20,6 @@ pub struct Write {
 impl Write {
     pub fn reversed(self) -> Edit {
         Edit { path: self.path, from: None, old: self.after, new: self.before }
-    }
-
-    fn changes_something(&self) -> bool {
-        let permissions = |blob: &Option<Blob>| blob.as_ref().and_then(|it| it.permissions);
-        let both = permissions(&self.before).zip(permissions(&self.after));
-        self.before != self.after || both.is_some_and(|(before, after)| before != after)
     }
 }
 
@@ -55,7 +49,7 @@ impl Plan {
             }
             writes.push(Write { path: path.clone(), before, after: merged.blob });
         }
-        writes.retain(Write::changes_something);
+        writes.retain(|write| differ(write.before.as_ref(), write.after.as_ref()));
         writes.sort_by_key(|write| write.after.is_some());
         Ok(Self { writes, conflicts })
     }

@@ -86,7 +86,7 @@ impl Workplaces {
 
     fn undo(&self, agent: AgentId) -> Result<()> {
         let changes = ChangeSet { files: vec![Default::default()], ..ChangeSet::default() };
-        self.merge(&order(agent, &changes, Merge::Undo)).map(drop)
+        self.merge(&order(agent, &changes, Merge::Undo(Seq::MAX))).map(drop)
     }
 }
 

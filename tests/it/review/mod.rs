@@ -12,6 +12,8 @@ mod in_place;
 mod property;
 mod release_1;
 mod revisions;
+mod rewind;
+mod rewind_property;
 mod runaways;
 mod runners;
 mod safe_writes;

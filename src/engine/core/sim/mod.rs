@@ -175,6 +175,8 @@ fn the_sessions_reach_every_kind_of_event() {
         r#""send_back""#,
         r#""reject""#,
         r#""undone""#,
+        r#""rewound""#,
+        r#""restored":{"verdict":null"#,
         r#""gate""#,
         r#""halted""#,
         r#""landing":"a"#,

@@ -151,6 +151,10 @@ impl Promises {
             Event::Answered { request, .. } => {
                 assert!(self.client.requests.contains_key(request), "two answers")
             }
+            // The conversation that goes on has had none of them.
+            Event::Rewound(rewound) if rewound.restores.conversation() => {
+                self.undelivered.values_mut().for_each(|left| *left += 1)
+            }
             Event::Undone => assert!(headline.is_some_and(|it| !it.undone), "{id} is undone twice"),
             Event::Verdict { by_user, verdict } => {
                 let mut all = self.client[id].spec.attempts.into_iter().flat_map(Attempts::ids);

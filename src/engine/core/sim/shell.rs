@@ -72,7 +72,7 @@ impl World {
             | Effect::Notify(..)
             | Effect::RemoveTree(_) => {}
             job => {
-                let is_merge = |job: &Effect| matches!(job, Effect::Merge(_));
+                let is_merge = |job: &Effect| matches!(job, Effect::Merge(_) | Effect::Rewind(_));
                 assert!(!is_merge(&job) || !self.jobs.iter().any(is_merge), "two merges at once");
                 let checks =
                     self.jobs.iter().chain([&job]).filter(|it| matches!(it, Effect::Check(_)));
@@ -145,6 +145,18 @@ impl World {
                     self.files += 1;
                 }
                 Input::Merged(merged)
+            }
+            Effect::Rewind(order) => {
+                let outcome = self.fails(RewindFiles::default());
+                self.files += u64::from(outcome.is_ok() && order.seq.is_some());
+                let lacking = self.core.reports_for_rewind().into_iter();
+                let reports = lacking.filter_map(|agent| {
+                    match &self.stored[agent.headline.as_ref()?.version as usize - 1].event {
+                        Event::Report(report) => Some((agent.id, report.clone())),
+                        _ => None,
+                    }
+                });
+                Input::Rewound(outcome, reports.collect())
             }
             Effect::PrepareTree(number) => Input::TreePrepared(number, self.fails(())),
             Effect::ListItems(member) => {

@@ -12,7 +12,7 @@ impl World {
         // One past the last agent, since a client may name any.
         let id = AgentId(self.random.u32(..=self.core.next_id().0));
         let files = Attachments::default();
-        let action = match self.random.u32(..35) {
+        let action = match self.random.u32(..37) {
             0..5 => send(AgentId::MAIN),
             5..7 => send(id),
             7..9 => {
@@ -38,6 +38,7 @@ impl World {
                     Task { attempts: None, opinion_on: Some(subject), ..*self.some_task(None) };
                 Action::Launch { task: Box::new(task), files, context: String::new() }
             }
+            33 | 34 if let Some(past) = self.some_past() => Action::Rewind(past),
             28 => Action::Check { agents: self.some_held(), pick: None },
             29 | 30 => Action::Accept {
                 version: None,
@@ -111,6 +112,20 @@ impl World {
             parallel: self.random.u32(1..4),
             checks: Vec::from_iter(self.chance(70).then(|| "test".into())),
         }
+    }
+
+    /// Before the parent took some mail, or before the last rewind.
+    fn some_past(&mut self) -> Option<Box<Past>> {
+        let point = |record: &Record| match &record.event {
+            Event::MailTaken if record.agent.is_main() => Some(record.seq - 1),
+            Event::Rewound(rewound) => Some(rewound.from),
+            _ => None,
+        };
+        let seq = self.random.choice(Vec::from_iter(self.stored.iter().filter_map(point)))?;
+        let mut state = crate::state::State::default();
+        self.stored[..seq as usize].iter().for_each(|record| state.apply(record));
+        let wish = Rewind { restores: self.one_of(Restores::ALL), ..Rewind::to(Point::Undo) };
+        Some(Box::new(Past { wish, state, prompt: String::new(), earlier_mail: 0 }))
     }
 
     fn some_held(&mut self) -> Vec<AgentId> {
