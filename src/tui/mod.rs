@@ -20,6 +20,7 @@ mod layer;
 mod overlay;
 mod panes;
 mod review;
+mod rewind;
 mod roster;
 mod standing;
 mod stats;

@@ -27,6 +27,7 @@ pub enum Scope {
     Review,
     Roster,
     Inbox,
+    Rewind,
     /// Pickers, forms and text boxes.
     Form,
     /// readline's keys, wherever text is typed. Every other scope there comes first.
@@ -38,6 +39,7 @@ impl Scope {
         &[Self::Pane, Self::Agent, Self::Checks, Self::Transcript, Self::Scroll];
     pub const ROSTER: &[Self] = &[Self::Roster, Self::Agent, Self::Checks, Self::Scroll];
     pub const REVIEW: &[Self] = &[Self::Review, Self::Checks, Self::Scroll];
+    pub const REWIND: &[Self] = &[Self::Rewind, Self::Scroll];
     pub const INBOX: &[Self] = &[Self::Inbox, Self::Scroll];
 
     /// Whether letters are text here.
@@ -47,7 +49,7 @@ impl Scope {
 
     /// Whether some view has the keys of both.
     fn meets(self, other: Self) -> bool {
-        let views = [Self::PANE, Self::ROSTER, Self::REVIEW, Self::INBOX];
+        let views = [Self::PANE, Self::ROSTER, Self::REVIEW, Self::REWIND, Self::INBOX];
         self == other
             || [self, other].contains(&Self::Global)
             || [self, other].contains(&Self::Text) && self.takes_text() && other.takes_text()

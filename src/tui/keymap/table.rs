@@ -54,6 +54,7 @@ actions! {
     Limit, "/limit [cost|agents|parallel N]", Global, [], "change a limit of this session";
     Timeline, "/timeline", Global, [], "see where the time went";
     Cost, "/cost", Global, [], "see what each agent and model has cost";
+    Rewind, "/rewind [N|undo]", Global, [], "go back to before a message (also esc twice)";
     Compact, "/compact [ID]", Global, [], "sum up the conversation to free its context";
     Skill, "/skill NAME [ARGUMENTS]", Global, [], "run a skill, also one that is named like a command";
     Mcp, "/mcp", Global, [], "see each MCP server's state, and try failed ones again";
@@ -139,6 +140,10 @@ actions! {
     DenyWithReason, "deny-with-reason", Inbox, ["r"], "deny, and say why";
     ResumeAll, "inbox-resume-all", Inbox, ["A"], "resume every agent that has stopped";
     OtherModel, "inbox-model", Inbox, ["m"], "resume on another model";
+
+    RewindGo, "rewind-go", Rewind, ["enter"], "rewind";
+    RewindTick, "rewind-tick", Rewind, ["space"], "take this file back, or leave it";
+    RewindDiff, "rewind-diff", Rewind, ["d"], "show what would change in it";
 
     Confirm, "confirm", Form, ["enter"], "choose";
     FormNewLine, "form-new-line", Form, ["ctrl+j", "shift+enter", "alt+enter"], "start a new line";

@@ -3,6 +3,7 @@
 use super::Workspace;
 use super::submit::{launch, split_word};
 use crate::protocol::*;
+use crate::state::Agent;
 use crate::tui::composer::Typed;
 use crate::tui::context::{Ask, Context, Effect, Exit};
 use crate::tui::inbox::Inbox;
@@ -10,6 +11,7 @@ use crate::tui::keymap::{Action, Scope};
 use crate::tui::launcher::Launcher;
 use crate::tui::overlay::{Help, choose, setup};
 use crate::tui::panes::Focus;
+use crate::tui::rewind;
 use crate::tui::roster::RosterView;
 use crate::tui::standing::can_resume;
 use crate::tui::stats::{CostView, TimelineView};
@@ -52,13 +54,25 @@ impl Workspace {
                 None => {}
             },
             Action::Interrupt | Action::Back if panes.zoomed.is_some() => panes.zoomed = None,
-            Action::Interrupt if self.fault.is_none() => interrupt(cx),
+            Action::Interrupt if self.pressed_once.take().is_some() => rewind::choose(cx),
+            Action::Interrupt if self.fault.is_none() => {
+                let is_at_rest =
+                    |main: &Agent| !main.status.is_at_work() && main.checking.is_none();
+                if cx.state.turn > 0 && cx.state.agent(AgentId::MAIN).is_some_and(is_at_rest) {
+                    self.pressed_once = Some(action);
+                    cx.toast(
+                        Level::Info,
+                        format!("Press {} again to rewind.", cx.keymap.label(action)),
+                    );
+                }
+                interrupt(cx)
+            }
             Action::Back | Action::Clear if panes.focus != Focus::Composer => {
                 panes.focus_on(Focus::Composer)
             }
-            Action::Clear if std::mem::take(&mut self.quitting) => choose::quit(cx),
+            Action::Clear if self.pressed_once.take().is_some() => choose::quit(cx),
             Action::Clear => {
-                self.quitting = true;
+                self.pressed_once = Some(action);
                 cx.toast(Level::Info, format!("Press {} again to quit.", cx.keymap.label(action)));
             }
             Action::History => self.composer.search_history(cx),
@@ -131,6 +145,8 @@ impl Workspace {
             (Action::Limit, limit) => {
                 return set(read_limit(limit).ok_or_else(|| LIMIT_USAGE.to_owned())?);
             }
+            (Action::Rewind, "") => rewind::choose(cx),
+            (Action::Rewind, point) => rewind::Preview::open(point.parse()?, cx),
             (Action::Theme, "") => choose::theme(cx),
             (Action::Theme, name) => choose::keep_theme(name, cx)?,
             (Action::Resume, "") => choose::session(cx),

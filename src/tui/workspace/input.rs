@@ -78,7 +78,7 @@ impl Workspace {
             }
             self.typed_ahead.clear();
         }
-        self.quitting &= bound == Some(Action::Clear);
+        self.pressed_once.take_if(|action| bound != Some(*action));
         match (bound, event.code, event.modifiers) {
             (Some(action), ..) => self.act(action),
             (None, KeyCode::Esc, _) => self.act(Action::Back),

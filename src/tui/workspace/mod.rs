@@ -35,8 +35,8 @@ pub struct Workspace {
     /// The project's other sessions, to tell of those that wait.
     others: Option<Job<Vec<SessionInfo>>>,
     branch: header::Branch,
-    /// Ctrl+C was the last key, so another quits.
-    quitting: bool,
+    /// The last key's action, if a second press does more: it quits, or rewinds.
+    pressed_once: Option<Action>,
     /// The line whose `@name` the user was asked about. Sent again, it goes as it is.
     doubted: Option<String>,
     /// The keys that wait for a layer that is loading.
@@ -54,7 +54,7 @@ impl Workspace {
             fault: None,
             others: None,
             branch: header::Branch::default(),
-            quitting: false,
+            pressed_once: None,
             doubted: None,
             typed_ahead: Vec::new(),
             cx,

@@ -249,7 +249,7 @@ fn later_agents_are_stopped_and_their_work_stays_recoverable() {
         _ => follow(request),
     });
     let site = Site::new(&mock);
-    let before = site.commit().files();
+    let before = site.files();
     site.begin("ONE").exits(0);
     let tasks = ["echo held > held.txt", "echo slow > slow.txt"].map(|it| ("task", isolated(it)));
     let running = site.start(&["-c", ALWAYS, BYPASS, &ask("TWO", &tasks)]);

@@ -6,6 +6,7 @@ mod checks;
 mod composer;
 mod inbox;
 mod reading;
+mod rewind;
 mod sessions;
 mod start;
 mod terminal;
