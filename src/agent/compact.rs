@@ -39,7 +39,7 @@ impl Run {
             .collect();
         let sections = [
             ("Summary of the conversation so far", clip(&summary, room / 8)),
-            ("Your subagents", carried.roster),
+            ("Your subagents and processes", carried.roster),
             (RESULTS, within(&results, room / 4)),
             ("Your last step", within(&unread, room / 8)),
             ("What you were asked, oldest first", within(&carried.instructions, room / 6)),

@@ -8,9 +8,9 @@ use futures_util::future::LocalBoxFuture;
 
 use super::session::{self, Target};
 use crate::config::{self, Flags, Paths, Settings};
-use crate::protocol::{SessionInfo, Status, count};
+use crate::protocol::{SessionInfo, Status, count, printable};
 use crate::provider;
-use crate::state::State;
+use crate::state::{Process, State};
 use crate::tui::{self, Attaching, Exit, Services};
 
 /// With `pick`, the user chooses the session, whatever `target` is.
@@ -45,14 +45,18 @@ pub fn check_terminal() -> Result<()> {
 
 /// What is left behind, and the way back to it.
 fn farewell(exit: Exit, state: &State) -> String {
+    let is_left_running = exit != Exit::Stop && state.info().running > 0;
+    let fate = if is_left_running { "ends when the agents have" } else { "ends with the session" };
+    let process = |it: &Process| format!("{} ({}) {fate}.\n", it.id, printable(&it.command));
+    let processes: String = state.running_processes().map(process).collect();
     let at_work = count(state.info().running, "agent");
     let left = match (state.info().running, state.count(Status::Held)) {
         _ if exit == Exit::Stop => "Stopped, with everything saved".to_owned(),
-        (0, 0) => return String::new(),
+        (0, 0) => return processes,
         (0, held) => format!("{} to review", count(held, "result")),
         _ => format!("{at_work} still at work"),
     };
-    format!("{left}. `outrider -c` brings you back.\n")
+    format!("{processes}{left}. `outrider -c` brings you back.\n")
 }
 
 struct Project {

@@ -85,6 +85,12 @@ impl Engine {
                 self.act(caller, Action::Retry(note))
             }
 
+            Command::Shell(ref typed) if let Some(command) = without_ampersand(typed) => {
+                self.start_for_user(caller, command)
+            }
+            Command::StopProcess(id) => return self.stop_for_user(id).map(|()| done),
+            Command::OpenPort { id, port } => self.open_port(caller, id, port)?,
+            Command::ProcessOutput { id, from } => self.show_output(caller, id, from)?,
             Command::Shell(command) => {
                 self.run_shell(command);
                 return Ok(done);
@@ -159,7 +165,7 @@ impl Engine {
         self.waiters.replies.push((caller, reply));
     }
 
-    fn reply_after(
+    pub(super) fn reply_after(
         &mut self,
         caller: Caller,
         work: impl Future<Output = Result<Response, String>> + Send + 'static,

@@ -66,6 +66,8 @@ impl Engine {
             Effect::Tidy { agent, accepted, removes_worktree } => {
                 self.tidy(agent, accepted, removes_worktree)
             }
+            Effect::StartProcess(id) => self.start_process(id),
+            Effect::StopProcess(id) => self.processes.stop(id),
             Effect::Notify(id, ask) => {
                 if let Some(fired) = self.session_hooks(id).and_then(|it| it.notify(&ask)) {
                     self.after(fired, |_, ()| {});

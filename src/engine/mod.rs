@@ -11,6 +11,7 @@ mod export;
 mod journal;
 mod memory;
 mod open;
+mod processes;
 mod prompts;
 mod requests;
 mod resources;
@@ -69,6 +70,7 @@ pub struct Engine {
     /// Ends the user's own `!` commands, and the session's hooks.
     interrupt: CancellationToken,
     shells_running: usize,
+    processes: processes::Processes,
 
     clients: Clients,
     waiters: waiters::Waiters,

@@ -76,6 +76,7 @@ impl Engine {
             baselines: Default::default(),
             interrupt: Default::default(),
             shells_running: 0,
+            processes: Default::default(),
             clients: Clients::new(jobs.clone()),
             waiters: Default::default(),
             settling: Vec::new(),
@@ -185,6 +186,7 @@ impl Engine {
     }
 
     pub async fn close(mut self) -> Result<()> {
+        self.processes.stop_all().await;
         self.run_end_hooks().await;
         self.resources.mcp.clone().stop().await;
         if self.remove_if_empty() {

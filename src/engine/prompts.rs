@@ -13,6 +13,8 @@ use crate::protocol::*;
 use crate::tools::blocking;
 
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
+const LEFTOVERS: &str =
+    "[What it started with `&` was killed. Only a last `&` keeps a command running.]";
 
 impl Engine {
     /// The text may be `/SKILL ARGUMENTS`.
@@ -198,6 +200,7 @@ impl Engine {
         let run = Run {
             timeout: Duration::from_secs(setup.settings.limits.command_seconds),
             keep: self.resources.output_room(self.state(), main),
+            leftovers_note: has_ampersand(&command).then_some(LEFTOVERS),
             ..Run::shell(&command, &setup.paths.cwd)
         };
         self.notice(main, Level::Info, format!("Running `{}`…", first_line(&command, 200)));

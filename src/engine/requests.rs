@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::core::{Call, Input};
+use super::processes::Starter;
 use super::waiters::Waiter;
 use super::{Engine, sentence};
 use crate::host::{CarriedOver, Request, Responder};
@@ -39,6 +40,13 @@ impl Engine {
                 }
                 (Call::Delegate { call, task }, Waiter::Result(reply))
             }
+            Request::StartProcess { command, run, reply } => {
+                return self.request_process(command, *run, Starter::Agent(id, reply));
+            }
+            Request::StopProcess(process) => {
+                return self.feed(Input::StopProcess(process, ProcessEnd::ByAgent));
+            }
+            Request::Processes(reply) => return drop(reply.send(Ok(self.processes_for(id)))),
             Request::Remember(text, reply) => {
                 return self.respond(reply, self.memory.remember(self.state(), id, text));
             }

@@ -1,6 +1,7 @@
 //! What a rewind and `/diff` need from the store and the files. All of it is read aside.
 
 use anyhow::{Context, Result};
+use futures_util::FutureExt;
 
 use super::core::{Action, Input, Past};
 use super::{Caller, Engine, sentence};
@@ -91,7 +92,9 @@ pub fn perform(engine: &mut Engine, order: RewindOrder) {
         // The files stay, so a fault of theirs must not keep the conversation from going back.
         None => Ok(places.rewind(&order).unwrap_or_default()),
     });
-    engine.after(written, |engine, outcome| {
+    // A process may write as it ends.
+    let stopped = engine.processes.stopped();
+    engine.after(stopped.then(|()| written), |engine, outcome| {
         let (mut reports, mut faults) = (Vec::new(), Vec::new());
         for agent in engine.core.reports_for_rewind() {
             let Some(result) = &agent.headline else { continue };

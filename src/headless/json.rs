@@ -97,6 +97,18 @@ pub fn events(record: &Record) -> Vec<Value> {
             let Rewound { point, restores, .. } = **rewound;
             emit("rewound", json!({"checkpoint": point.number(), "restores": restores}))
         }
+        Event::Process { id, change } => match change {
+            ProcessChange::Started { command, .. } => {
+                emit("process", json!({"id": id, "state": "started", "command": command}))
+            }
+            ProcessChange::Listening(ports) => {
+                emit("process", json!({"id": id, "state": "listening", "ports": ports}))
+            }
+            ProcessChange::Ended(end) => {
+                emit("process", json!({"id": id, "state": "ended", "exit_code": end.exit_code()}))
+            }
+            ProcessChange::Opened { .. } => {}
+        },
         Event::Compacted(_) => emit("compacted", json!({})),
         Event::Report(report) => emit("digest", digest(report)),
         Event::Verdict { verdict, by_user } => {

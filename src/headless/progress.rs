@@ -36,6 +36,7 @@ pub fn lines(record: &Record) -> String {
             };
             checked.checks.iter().map(line).chain(checked.new_tests()).collect()
         }
+        Event::Process { id, change: ProcessChange::Ended(end) } => vec![format!("{id} {end}")],
         Event::SetAside(_) => vec!["set aside".into()],
         Event::Notice { text, .. } => vec![text.clone()],
         _ => Vec::new(),

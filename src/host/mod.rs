@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
+use crate::process::{Background, Run};
 use crate::protocol::*;
+use crate::state::Process;
 
 /// A reply comes only once all that led to it is stored. An `Err` is a sentence for the model.
 pub type Responder<T> = oneshot::Sender<Result<T, String>>;
@@ -19,6 +21,9 @@ pub enum Request {
     Withdraw(String),
     Delegate { call: String, task: Box<Task>, reply: Responder<ToolResult> },
     Collect { call: String, query: Query, reply: Responder<ToolResult> },
+    StartProcess { command: String, run: Box<Run>, reply: Responder<ProcessId> },
+    StopProcess(ProcessId),
+    Processes(Responder<Vec<KnownProcess>>),
     Remember(String, Responder<String>),
     Recall(String, Responder<Vec<Memory>>),
     CarriedOver(Responder<CarriedOver>),
@@ -47,11 +52,17 @@ pub struct Query {
     pub offset: Option<usize>,
 }
 
+/// A process that an agent may read, and reach while it runs.
+pub struct KnownProcess {
+    pub state: Process,
+    pub handle: Arc<Background>,
+}
+
 /// What a compaction must carry over word for word.
 pub struct CarriedOver {
     /// Every brief and every message of the user's, oldest first.
     pub instructions: Vec<String>,
-    /// The agent's subagents with their states; empty if it has none.
+    /// The agent's subagents and processes with their states; empty if it has none.
     pub roster: String,
 }
 
@@ -128,6 +139,20 @@ impl Host {
 
     pub async fn collect(&self, call: &str, query: Query) -> Result<ToolResult, String> {
         self.call(|reply| Request::Collect { call: call.to_owned(), query, reply }).await
+    }
+
+    /// Has the engine keep `run` going, which is confined already.
+    pub async fn start_process(&self, command: &str, run: Run) -> Result<ProcessId, String> {
+        let (command, run) = (command.to_owned(), Box::new(run));
+        self.call(|reply| Request::StartProcess { command, run, reply }).await
+    }
+
+    pub async fn stop_process(&self, id: ProcessId) {
+        self.send(Request::StopProcess(id)).await;
+    }
+
+    pub async fn processes(&self) -> Result<Vec<KnownProcess>, String> {
+        self.call(Request::Processes).await
     }
 
     pub async fn remember(&self, text: String) -> Result<String, String> {

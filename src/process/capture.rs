@@ -89,9 +89,14 @@ impl Unshown {
 
     /// Takes all but a character whose last bytes have yet to come.
     pub fn take(&mut self) -> String {
-        let last = self.0.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
-        let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
-        let rest = self.0.split_off(self.0.len() - if unfinished { last.len() } else { 0 });
+        let rest = self.0.split_off(whole_characters(&self.0));
         String::from_utf8_lossy(&std::mem::replace(&mut self.0, rest)).into_owned()
     }
+}
+
+/// The length without a character whose last bytes have yet to come.
+pub(super) fn whole_characters(bytes: &[u8]) -> usize {
+    let last = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+    let unfinished = str::from_utf8(last).is_err_and(|error| error.error_len().is_none());
+    bytes.len() - if unfinished { last.len() } else { 0 }
 }

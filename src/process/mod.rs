@@ -1,11 +1,14 @@
 //! The only place where a child process starts, is confined and is killed.
 
+mod background;
 mod blocking;
 mod capture;
 mod confine;
 mod environment;
 mod git;
 mod helper;
+mod log;
+mod network;
 mod reaper;
 mod run;
 mod service;
@@ -14,6 +17,7 @@ mod tests;
 mod tree;
 mod unwatched;
 
+pub use background::{Background, look_again_after};
 pub use capture::plain;
 pub use confine::{
     Confinement, Mounts, Overlay, can_mount, clear_placeholders, discard, may_have_overlays,
@@ -22,6 +26,7 @@ pub use confine::{
 pub use environment::{find_program, withhold};
 pub use git::{Git, GitFailure};
 pub use helper::helper_main;
+pub use network::{Forward, Network};
 pub use reaper::{ended_at, outlive_commands};
 pub use run::{End, Outcome, Run};
 pub use service::Service;

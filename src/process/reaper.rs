@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::{self, PipeWriter, Read};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -25,6 +25,8 @@ const LIFELINE: RawFd = 3;
 /// The options that name a file for [`ended_at`], and a checkout with placeholders.
 pub(super) const END_FILE: &str = "--end-file";
 pub(super) const PLACEHOLDERS: &str = "--placeholders";
+/// The option that gives a line to print if the command leaves a process behind.
+pub(super) const LEFTOVERS_NOTE: &str = "--leftovers-note";
 /// Between TERM and KILL.
 const GRACE: Duration = Duration::from_millis(1000);
 /// How long KILL is repeated: a process of another user, or one stuck in the kernel, may not die.
@@ -83,6 +85,7 @@ pub(super) fn main(mut argv: &[OsString]) -> io::Result<i32> {
     // Held here too, since a killed engine cannot clear them up.
     let placeholders = take_option(&mut argv, PLACEHOLDERS).map(confine::Placeholders::put);
     let placeholders = placeholders.transpose()?;
+    let leftovers_note = take_option(&mut argv, LEFTOVERS_NOTE);
     let mut command = command_from(argv)?;
     // In a group of its own, so that a script's `kill 0` spares the reaper.
     let child = command.process_group(0).spawn();
@@ -95,7 +98,11 @@ pub(super) fn main(mut argv: &[OsString]) -> io::Result<i32> {
     // Also at once, since the next engine may look before a slow tree has ended.
     let note_end = || end_file.map(|file| std::fs::write(file, now().to_string()));
     note_end();
-    reaper.end_tree();
+    let has_exited = reaper.status.is_some();
+    let had_leftovers = reaper.end_tree() && has_exited;
+    if let Some(note) = leftovers_note.filter(|_| had_leftovers) {
+        _ = writeln!(io::stderr(), "\n{}", note.display());
+    }
     note_end();
     drop(placeholders);
     Ok(pass_on(reaper.status))
@@ -167,15 +174,16 @@ impl Reaper {
             && caught[..length].iter().all(|&signal| i32::from(signal) == libc::SIGCHLD)
     }
 
-    fn end_tree(&mut self) {
+    /// Says whether there was anything to end.
+    fn end_tree(&mut self) -> bool {
         // Bubblewrap's inner process follows the command by itself, which spares a search.
         if self.status.is_some() && !self.is_empty() {
             self.sleep(Some(Duration::from_millis(10)));
         }
         if self.is_empty() {
-            return;
+            return false;
         }
-        tree::ask_to_end(self.pid);
+        let found_any = tree::ask_to_end(self.pid);
         let start = Instant::now();
         while !self.is_empty() && start.elapsed() < GRACE + PATIENCE {
             if start.elapsed() >= GRACE {
@@ -183,6 +191,7 @@ impl Reaper {
             }
             self.sleep(Some(Duration::from_millis(20)));
         }
+        found_any
     }
 
     fn is_empty(&mut self) -> bool {

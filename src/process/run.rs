@@ -5,6 +5,7 @@ use std::io::{self, PipeReader, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -14,7 +15,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::capture::{Captured, Unshown};
+use super::confine::Placeholders;
 use super::environment;
+use super::network::Network;
 use super::reaper::{self, Lifeline};
 
 /// The least time between two pieces of live output.
@@ -42,8 +45,12 @@ pub struct Run {
     pub stop_flood: bool,
     /// See [`reaper::ended_at`].
     pub end_file: Option<PathBuf>,
-    /// The checkout, if it has placeholders that must last just as long as the command.
-    pub placeholders: Option<PathBuf>,
+    /// Those in the checkout, which must last just as long as the command.
+    pub placeholders: Option<Arc<Placeholders>>,
+    /// A private one takes the place of the network that its confinement gives it.
+    pub network: Network,
+    /// Follows its output if it has left a process running, which then had to be ended.
+    pub leftovers_note: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -54,7 +61,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn without_output(end: End) -> Self {
+    pub fn without_output(end: End) -> Self {
         Self { end, stdout: Captured::default(), stderr: Captured::default() }
     }
 }
@@ -98,6 +105,8 @@ impl Run {
             stop_flood: false,
             end_file: None,
             placeholders: None,
+            network: Network::default(),
+            leftovers_note: None,
         }
     }
 
@@ -175,11 +184,15 @@ impl Run {
 
     pub(super) fn command(&self) -> io::Result<(Command, Lifeline)> {
         let (mut command, lifeline) = reaper::command()?;
-        let options =
-            [(reaper::END_FILE, &self.end_file), (reaper::PLACEHOLDERS, &self.placeholders)];
-        for (option, path) in options {
-            command.args(path.iter().flat_map(|path| [option.as_ref(), path.as_os_str()]));
+        let options = [
+            (reaper::END_FILE, self.end_file.as_ref().map(|file| file.as_os_str())),
+            (reaper::PLACEHOLDERS, self.placeholders.as_ref().map(|it| it.root.as_os_str())),
+            (reaper::LEFTOVERS_NOTE, self.leftovers_note.map(AsRef::as_ref)),
+        ];
+        for (option, value) in options {
+            command.args(value.into_iter().flat_map(|value| [option.as_ref(), value]));
         }
+        command.args(self.network.arguments());
         command.args(&self.argv).current_dir(&self.folder).env("PWD", &self.folder);
         for name in &self.unset {
             command.env_remove(name);
@@ -201,7 +214,7 @@ impl Run {
 }
 
 /// Waits for the reaper, and has it end the tree once `stop` gives a reason.
-async fn supervise(
+pub(super) async fn supervise(
     mut reaper: Child,
     lifeline: Lifeline,
     stop: impl Future<Output = End>,

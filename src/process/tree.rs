@@ -9,9 +9,10 @@ fn send(target: libc::pid_t, signal: libc::c_int) -> bool {
 }
 
 /// A stopped process must be woken to act on TERM.
-fn terminate(target: libc::pid_t) {
-    send(target, libc::SIGTERM);
+fn terminate(target: libc::pid_t) -> bool {
+    let is_there = send(target, libc::SIGTERM);
     send(target, libc::SIGCONT);
+    is_there
 }
 
 /// Every orphan becomes the reaper's child, so its descendants are the whole tree.
@@ -33,16 +34,22 @@ mod system {
         false
     }
 
-    pub fn ask_to_end(_group: pid_t) {
+    /// Says whether there was any process to ask.
+    pub fn ask_to_end(_group: pid_t) -> bool {
         // Bubblewrap would answer TERM by killing its sandbox, with no time to clean up.
-        let commands = descendants().into_iter().filter(|process| process.name != "bwrap");
-        commands.for_each(|process| terminate(process.pid));
+        let commands = descendants(std::process::id()).into_iter().filter(|it| it.name != "bwrap");
+        commands.filter(|process| terminate(process.pid)).count() > 0
     }
 
     pub fn kill(_group: pid_t) {
-        for process in descendants() {
+        for process in descendants(std::process::id()) {
             send(process.pid, libc::SIGKILL);
         }
+    }
+
+    /// As another process than its reaper sees the tree.
+    pub fn members(reaper: u32) -> Vec<pid_t> {
+        descendants(reaper).iter().map(|process| process.pid).collect()
     }
 
     struct Process {
@@ -51,12 +58,12 @@ mod system {
         name: String,
     }
 
-    fn descendants() -> Vec<Process> {
+    fn descendants(of: u32) -> Vec<Process> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut others: Vec<Process> = pids.filter_map(describe).collect();
         let mut found = Vec::new();
-        let mut parents = vec![std::process::id().cast_signed()];
+        let mut parents = vec![of.cast_signed()];
         while let Some(parent) = parents.pop() {
             for child in others.extract_if(.., |process| process.parent == parent) {
                 parents.push(child.pid);
@@ -91,8 +98,12 @@ mod system {
         send(-group, 0)
     }
 
-    pub fn ask_to_end(group: pid_t) {
-        terminate(-group);
+    pub fn ask_to_end(group: pid_t) -> bool {
+        terminate(-group)
+    }
+
+    pub fn members(_reaper: u32) -> Vec<pid_t> {
+        Vec::new()
     }
 
     pub fn kill(group: pid_t) {

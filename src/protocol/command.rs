@@ -15,7 +15,14 @@ pub enum Command {
         text: String,
     },
     /// The user's own command (`!`). It runs unconfined, and the parent reads its output later.
+    /// With a last `&` it becomes a process.
     Shell(String),
+    StopProcess(ProcessId),
+    /// Makes a process's port reachable on the user's machine. Answered by [`Response::Port`].
+    OpenPort {
+        id: ProcessId,
+        port: u16,
+    },
     /// Answered by [`Response::Launched`].
     Launch(Box<Task>),
     /// Starts the pipeline of this name, or in this file.
@@ -110,6 +117,11 @@ pub enum Command {
     PreviewRewind(Box<Rewind>),
     /// What agents and accepts have changed in the checkout.
     Changes(Stretch),
+    /// The end of what a process has printed after this offset.
+    ProcessOutput {
+        id: ProcessId,
+        from: u64,
+    },
     Timeline,
     Catalog,
     /// Shows each MCP server's state in the parent's pane, and tries failed ones again.
@@ -140,6 +152,8 @@ pub enum Response {
     Text(String),
     Launched(AgentId),
     Records(Vec<Record>),
+    Printed(Printed),
+    Port(u16),
     Review(Box<Review>),
     Diff(Vec<FileDiff>),
     Folder(#[serde(with = "super::any_path")] std::path::PathBuf),

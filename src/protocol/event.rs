@@ -115,6 +115,11 @@ pub enum Event {
         command: String,
         result: ToolResult,
     },
+    /// News of a command that it has left running.
+    Process {
+        id: ProcessId,
+        change: ProcessChange,
+    },
     /// For the user alone; no model reads it.
     Notice {
         level: Level,
@@ -154,6 +159,8 @@ pub enum Delta {
         call: String,
         text: String,
     },
+    /// There is more for [`Command::ProcessOutput`].
+    Printed(ProcessId),
     /// The reply so far is void, and the request will be sent again.
     Retry {
         at: Millis,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{AgentId, any_path, first_line, is_default};
+use super::{AgentId, ProcessId, any_path, first_line, is_default};
 
 /// What precedes an agent's messages in every request. It never changes, so that caches hit.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ pub struct UserMessage {
     pub cue: Option<Cue>,
 }
 
-/// What a message of Outrider's own means for the loop, whatever its words are.
+/// What a message of Outrider's own means, whatever its words are.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cue {
@@ -67,6 +67,8 @@ pub enum Cue {
     /// It stands for a compacted history. `results` is where its attached text holds those of
     /// subagents that have not been acted on.
     Summary { results: std::ops::Range<usize> },
+    /// It tells of this process's end.
+    Ended(ProcessId),
 }
 
 impl Message {
@@ -260,6 +262,11 @@ pub struct Facts {
     /// The subagent whose result this hands to its parent.
     #[serde(skip_serializing_if = "is_default")]
     pub delivers: Option<AgentId>,
+    /// The process that it started, and the one of whose end it tells.
+    #[serde(skip_serializing_if = "is_default")]
+    pub started: Option<ProcessId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ended: Option<ProcessId>,
     /// The skill that it made active.
     #[serde(skip_serializing_if = "is_default")]
     pub skill: Option<String>,

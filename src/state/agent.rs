@@ -269,6 +269,9 @@ impl Agent {
                 if let Some(from) = result.facts.delivers {
                     self.mail.retain(|mail| mail.input.source != Source::Result(from));
                 }
+                if let Some(ended) = result.facts.ended {
+                    self.mail.retain(|mail| mail.input.cue != Some(Cue::Ended(ended)));
+                }
             }
             Message::User(_) => {}
         }

@@ -42,6 +42,7 @@ impl Live {
                 let excess = tail.len().saturating_sub(OUTPUT_TAIL_BYTES);
                 tail.drain(..tail.ceil_char_boundary(excess));
             }
+            Delta::Printed(_) => {}
             Delta::Retry { at, reason } => {
                 let output = std::mem::take(&mut flight.output);
                 *flight =

@@ -3,6 +3,7 @@
 mod agent;
 mod live;
 mod pipeline;
+mod process;
 mod spend;
 mod timeline;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use agent::{Agent, ChecksGist, Contest, Headline, OpenCall};
 pub use live::{InFlight, Live};
 pub use pipeline::PipelineRun;
+pub use process::Process;
 pub use spend::Spend;
 pub use timeline::Timeline;
 
@@ -40,6 +42,9 @@ pub struct State {
     pub allowed: Vec<String>,
     pub spend: Spend,
     pub pipelines: Vec<PipelineRun>,
+    /// By [`ProcessId::index`].
+    #[serde(default)]
+    pub processes: Vec<Process>,
     /// The latest of the user's messages to the parent, or of their rewinds.
     pub turn: Seq,
     /// Whether the parent's model was last told that plan mode is on.
@@ -111,6 +116,9 @@ impl State {
                     self.name_after(format!("{} {}", plan.name, plan.input).trim());
                 }
                 PipelineRun::apply(&mut self.pipelines, *number, progress);
+            }
+            Event::Process { id, change } => {
+                Process::apply(&mut self.processes, *id, change, record)
             }
             Event::SetAside(heir) => self.pass_on(id, *heir),
             Event::Report(_) | Event::Verdict { verdict: Verdict::Reject { .. }, .. }

@@ -60,6 +60,11 @@ impl SessionFolder {
         self.path.join("agents").join(id.to_string())
     }
 
+    /// Holds what its background commands have printed.
+    pub fn processes(&self) -> PathBuf {
+        self.path.join("processes")
+    }
+
     /// Holds the worktrees that are being removed.
     pub fn trash(&self) -> PathBuf {
         self.path.join("trash")

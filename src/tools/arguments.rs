@@ -11,7 +11,7 @@ use crate::protocol::first_line;
 const MAY_BE_EMPTY: &[&str] = &["content", "old_string", "new_string"];
 /// Arguments that are parsed or compiled, and so have a limit: for a list, on all of it.
 const SHORT: &str = "pattern glob url query revision write_scope name skill topic task_id \
-    session_id subagent_type model";
+    session_id subagent_type model until";
 const MAX_SHORT_BYTES: usize = 64 * 1024;
 const MAX_SHORT_ITEMS: usize = 1000;
 

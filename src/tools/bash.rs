@@ -7,17 +7,21 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::reach::{Reach, Wish};
 use super::{Call, Context, Order, Tool, blocking, sandbox};
 use crate::config::create_private_dir;
 use crate::policy::Action;
 use crate::process::{End, Outcome, Run, plain};
-use crate::protocol::{Delta, ToolResult};
+use crate::protocol::{Delta, ToolResult, has_ampersand, without_ampersand};
+use crate::workplace::Limits;
 
 /// How much of a command's output keeps its colours for the screen.
 const COLOURED_BYTES: usize = 8 * 1024;
 /// Nobody is there to page, edit or type a password.
 const UNATTENDED: &[(&str, &str)] =
     &[("PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
+const LEFTOVERS: &str = "[What it started with `&` was killed when it ended. To keep a command \
+    running, use `run_in_background`.]";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Bash {
@@ -25,6 +29,9 @@ pub struct Bash {
     /// A folder of the project to run it in
     workdir: Option<String>,
     timeout_seconds: Option<u64>,
+    /// For a server, watcher or long build: it keeps running, as a process such as p1
+    #[serde(default)]
+    run_in_background: bool,
     /// It changes nothing and needs no network: run it read-only, without approval
     #[serde(default)]
     read_only: bool,
@@ -56,7 +63,7 @@ impl Tool for Bash {
     }
 
     async fn run(&self, call: Call<'_>) -> Result<ToolResult, String> {
-        let Call { cx, id, .. } = call;
+        let cx = call.cx;
         let folder = match call.action {
             Action::Command { folder: Some(folder), .. } => folder,
             _ => &cx.place.folder,
@@ -64,21 +71,46 @@ impl Tool for Bash {
         if self.workdir.is_some() && !cx.place.on_disk(folder).is_ok_and(|it| it.is_dir()) {
             return Err(format!("Not run: {} is not a folder.", cx.name_of(folder).display()));
         }
+        let mut limits = sandbox::limits(call);
+        let wish = Wish { escalates: self.escalate, keeps_running: self.run_in_background };
+        let reach = Reach::open(cx, limits.as_mut(), wish).await?;
+        // With its `&` the shell would end at once, and take the command along.
+        let command = without_ampersand(&self.command).filter(|_| self.run_in_background);
+        let command = command.unwrap_or(&self.command);
+        let run = Run {
+            timeout: Duration::from_secs(self.timeout_seconds.unwrap_or(0)),
+            env: UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            network: reach.network.clone(),
+            leftovers_note: has_ampersand(command).then_some(LEFTOVERS),
+            ..Run::shell(command, folder)
+        };
+        match self.run_in_background {
+            true => super::process::start(cx, command, run, limits, reach).await,
+            false => self.run_to_end(call, run, limits, reach).await,
+        }
+    }
+}
+
+impl Bash {
+    async fn run_to_end(
+        &self,
+        Call { cx, id, .. }: Call<'_>,
+        mut run: Run,
+        limits: Option<Limits>,
+        mut reach: Reach,
+    ) -> Result<ToolResult, String> {
         let limit = cx.setup.settings.limits.command_seconds;
         let seconds = self.timeout_seconds.filter(|&it| it > 0).unwrap_or(limit).min(limit);
-        let run = Run {
-            timeout: Duration::from_secs(seconds),
-            env: UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect(),
-            end_file: cx.watcher.end_file(),
-            ..Run::shell(&self.command, folder)
-        };
+        (run.timeout, run.end_file) = (Duration::from_secs(seconds), cx.watcher.end_file());
         let live = |text| cx.host.show(Delta::Output { call: id.to_owned(), text });
-        let limits = sandbox::limits(call);
-        let outcome = match limits.clone() {
-            Some(limits) => cx.place.run(run, limits, &cx.cancel, live).await,
-            None => run.run(&cx.cancel, live).await.map_err(Into::into),
+        let running = async {
+            match limits.clone() {
+                Some(limits) => cx.place.run(run, limits, &cx.cancel, live).await,
+                None => run.run(&cx.cancel, live).await.map_err(Into::into),
+            }
         };
-        let outcome = outcome.map_err(|error| format!("Not run: {error:#}."))?;
+        let outcome =
+            reach.during(running).await.map_err(|error| format!("Not run: {error:#}."))?;
         let (end, room, temp) = (outcome.end, cx.output_room, cx.place.temp());
         let mut result = blocking(move || report(&outcome, room, &temp)).await;
         let hint = limits
@@ -92,7 +124,9 @@ impl Tool for Bash {
             End::TimedOut => format!("Timed out after {seconds} s, the user's limit, and ended."),
             End::Cancelled => "Cancelled before its end.".to_owned(),
         };
-        for note in [ending].into_iter().chain(hint).filter(|note| !note.is_empty()) {
+        for note in
+            [ending].into_iter().chain(hint).chain(reach.warning()).filter(|note| !note.is_empty())
+        {
             let separator = if result.output.is_empty() { "" } else { "\n" };
             let note = format!("{separator}[{note}]");
             result.output += &note;

@@ -68,6 +68,7 @@ pub fn schemas(names: &[String]) -> Vec<ToolSchema> {
 pub fn order(cx: &Context, call: &ToolCall) -> Order {
     match find(&call.name) {
         Some(_) if call.name == skill::UseSkill::NAME => skill::order(cx, call),
+        Some(_) if let Some(order) = background::order_for_process(call) => order,
         Some(tool) => tool.order,
         None if cx.kit.mcp_tool(&call.name).is_some_and(|tool| !tool.read_only) => Order::Alone,
         None => Order::Together,

@@ -85,12 +85,15 @@ pub fn can_run(agent: &Agent, state: &State) -> bool {
     agent.status == Status::Held && changes_files && !state.controls.checks.is_empty()
 }
 
-/// The keys for its checks, and for the attempts that it is one of.
+/// The keys for its checks, its server, and for the attempts that it is one of.
 pub fn hints(agent: &Agent, state: &State) -> Vec<Hint> {
     let mut hints = match agent.checking {
         Some(_) => vec![(Action::SkipChecks, "skip checks"), (Action::CancelChecks, "cancel them")],
         None => Vec::from_iter(can_run(agent, state).then_some((Action::Check, "check"))),
     };
+    let serves =
+        state.running_processes().any(|it| it.belongs_to(agent.id) && !it.ports.is_empty());
+    hints.splice(..0, serves.then_some((Action::Try, "try it")));
     hints.splice(..0, agent.spec.attempts.map(|_| (Action::Compare, "compare")));
     hints
 }

@@ -35,7 +35,7 @@ fn launching(types: Vec<&'static str>) -> Mock {
 
 #[test]
 fn each_built_in_type_has_exactly_its_tools_and_its_model() {
-    let rest = "write edit bash memory_store memory_search manual task background_output background_cancel";
+    let rest = "write edit bash memory_store memory_search manual task";
     let rows: [(&str, &[&str], &str); 13] = [
         ("explore", &[GIT, "bash"], "fast"),
         ("architect", &[GIT, "bash"], "smart"),
@@ -55,7 +55,9 @@ fn each_built_in_type_has_exactly_its_tools_and_its_model() {
     site(&mock).run(&["Go"]).exits(0);
     for (name, tools, model) in rows {
         let request = &mock.requests_of(&format!("Job of {name}."))[0];
-        let expected = sorted(tools.iter().copied().chain([SEARCH, "question"]));
+        let has_bash = tools.iter().any(|tools| tools.contains("bash"));
+        let following = if has_bash { "background_output background_cancel" } else { "" };
+        let expected = sorted(tools.iter().copied().chain([SEARCH, "question", following]));
         assert_eq!((tools_of(request), request.model.as_str()), (expected, model), "{name}");
     }
 }

@@ -21,7 +21,8 @@ fn a_result_says_how_the_command_ended() {
     let [quiet, failed, slow, coloured, reads, daemon] = run.results("main");
     assert_eq!([quiet, failed], ["[No output.]", "out\nerr\n[Exit code 3.]"]);
     assert_has(slow, "[Timed out after 1 s, and ended.]");
-    assert_eq!([coloured, daemon], ["red\tx\n99%", "left"]);
+    assert_eq!(coloured, "red\tx\n99%");
+    assert!(daemon.starts_with("left\n"), "{daemon}");
     assert!(reads.ends_with("no terminal"), "{reads}");
 }
 

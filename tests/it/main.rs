@@ -25,6 +25,7 @@ mod memory;
 mod odd_input;
 mod permissions;
 mod pipelines;
+mod processes;
 mod providers;
 mod reading;
 mod review;

@@ -48,6 +48,7 @@ impl Core {
         }
         self.runs.entry(id).and_modify(|run| run.is_cancelled = true);
         self.perform(Effect::Cancel(id));
+        self.stop_processes_of(id);
         self.end_waits(id);
         if self.phase(id) == Phase::Checking {
             // There are none if it is a gate that runs.

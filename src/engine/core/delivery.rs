@@ -6,7 +6,7 @@ use super::{Core, Payload, Phase, Ticket};
 use crate::digest;
 use crate::host::Query;
 use crate::protocol::*;
-use crate::state::{Agent, Contest};
+use crate::state::{Agent, Contest, Process};
 
 /// For a model whose window is unknown.
 const USUAL_WINDOW: u64 = 128_000;
@@ -45,8 +45,8 @@ impl Core {
     pub(super) fn collect(&mut self, parent: AgentId, ticket: Ticket, call: String, query: Query) {
         let Some(id) = query.agent else {
             let roster = Some(self.roster(parent)).filter(|roster| !roster.is_empty());
-            let summary = count(roster.as_ref().map_or(0, |it| it.lines().count()), "subagent");
-            let roster = roster.unwrap_or_else(|| "You have no subagents.".into());
+            let summary = format!("{} listed", roster.as_ref().map_or(0, |it| it.lines().count()));
+            let roster = roster.unwrap_or_else(|| "You have no subagents or processes.".into());
             return self.answer(ticket, Ok(payload(ToolResult::of(roster, summary))));
         };
         let status = match self.own_child(parent, id) {
@@ -258,7 +258,8 @@ impl Core {
         let children = self.state[parent].children.iter().map(|&id| &self.state[id]);
         let children = children.filter(|it| !self.state.unknown_agents.contains(&it.id));
         let lines = children.filter(|it| is_known_to(parent, it)).map(|it| self.state_line(it));
-        lines.collect::<Vec<_>>().join("\n")
+        let processes = self.state.processes_for(parent).map(Process::sentence);
+        lines.chain(processes).collect::<Vec<_>>().join("\n")
     }
 
     fn state_line(&self, agent: &Agent) -> String {

@@ -32,7 +32,21 @@ pub enum Input {
     Call(AgentId, Ticket, Call),
     Finished(AgentId, End),
 
+    /// For an agent, or else for the user.
+    StartProcess {
+        agent: Option<AgentId>,
+        command: String,
+        private: bool,
+    },
+    StopProcess(ProcessId, ProcessEnd),
+
     // What came of an effect.
+    ProcessChanged(ProcessId, ProcessChange),
+    ProcessExited {
+        id: ProcessId,
+        end: ProcessEnd,
+        last_lines: String,
+    },
     Drafted(Box<LaunchOrder>, Result<Vec<Draft>, String>),
     Examined(AgentId, Result<Box<Examined>, String>),
     GateRan(AgentId, GateRun),
@@ -193,6 +207,9 @@ pub enum Effect {
         accepted: bool,
         removes_worktree: bool,
     },
+    /// Comes back as [`Input::ProcessExited`], also after a stop.
+    StartProcess(ProcessId),
+    StopProcess(ProcessId),
     /// The user is being asked this.
     Notify(AgentId, Ask),
     /// These come back as [`Input::TreePrepared`] and [`Input::ItemsListed`].

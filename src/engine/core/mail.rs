@@ -70,6 +70,7 @@ impl Core {
         let verdict = Verdict::SendBack { note, comments };
         self.record(id, Event::Verdict { verdict, by_user: true });
         self.recall_reviewer(id);
+        self.stop_processes_of(id);
         let message = UserMessage { attached, ..UserMessage::new(Source::User, text) };
         self.mail(id, files.add_to(message), true);
         // The note stays out of it, since it may quote the digest.

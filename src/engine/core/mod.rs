@@ -17,6 +17,7 @@ mod mail;
 mod phase;
 mod pipelines;
 mod places;
+mod processes;
 mod results;
 mod rewind;
 mod runs;
@@ -142,6 +143,14 @@ impl Core {
             }
             Input::Call(id, ticket, call) => self.serve(id, ticket, call),
             Input::Finished(id, end) => self.finish(id, end),
+            Input::StartProcess { agent, command, private } => {
+                self.start_process(agent, command, private)
+            }
+            Input::StopProcess(id, end) => self.stop_process(id, end),
+            Input::ProcessChanged(id, change) => _ = self.change_process(id, change),
+            Input::ProcessExited { id, end, last_lines } => {
+                self.process_exited(id, end, &last_lines)
+            }
             Input::Drafted(order, draft) => self.drafted(*order, draft),
             Input::Examined(id, examined) => self.examined(id, examined),
             Input::GateRan(id, run) => self.gate_ran(id, run),

@@ -163,6 +163,9 @@ impl Core {
         if to.has_runner() && !from.has_runner() {
             self.perform(Effect::Start(id));
         }
+        if to == Phase::Over {
+            self.stop_processes_of(id);
+        }
         let waits = |on: &str| Some(format!("for {on}"));
         match trigger {
             Trigger::GetSlot => self.show(id, Status::Running, None),

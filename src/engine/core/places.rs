@@ -29,12 +29,13 @@ impl Core {
         if let Some(member) = order.task.member {
             return Ok(if needs.writes { own } else { self.pipeline_place(member.pipeline) });
         }
-        let is_better = needs.writes
-            && (needs.is_background || needs.has_rival || self.is_writer_at_work(order));
+        let parents = &self.state[order.parent].spec.place;
+        let has_company = || self.is_writer_at_work(order) || self.has_process_in(parents);
+        let is_better = needs.writes && (needs.is_background || needs.has_rival || has_company());
         match (needs.asks_for_worktree || is_better).then(check_git) {
             Some(Err(cause)) if needs.asks_for_worktree => Err(cause),
             Some(Ok(())) if needs.writes => Ok(own),
-            _ => Ok(self.state[order.parent].spec.place.clone()),
+            _ => Ok(parents.clone()),
         }
     }
 

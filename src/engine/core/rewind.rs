@@ -58,6 +58,7 @@ impl Core {
             // An accept may wait for these.
             _ = self.end_checks(id, false);
         }
+        self.stop_processes(|it| it.started > past.state.seq, ProcessEnd::Rewound);
         self.stop_waiting_for_children(AgentId::MAIN, "The user interrupted you");
         self.rewinding = Some(Rewinding { ticket, past, stopped, writes_after: None });
         Ok(())
@@ -161,6 +162,12 @@ impl Core {
                 said += usize::from(mail.input.source == Source::User);
                 if mail.input.source != Source::User || said <= past.earlier_mail {
                     self.mail(main, mail.input.clone(), false);
+                }
+            }
+            // The news of these ends has gone with the conversation.
+            for process in then.running_processes().filter(|it| it.agent == main) {
+                if !self.state.processes[process.id.index()].is_running() {
+                    self.tell_of_end(process.id, "", false);
                 }
             }
             self.show(main, Status::Done, None);

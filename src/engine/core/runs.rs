@@ -146,6 +146,7 @@ impl Core {
     pub(super) fn stop(&mut self) {
         self.is_stopping = true;
         self.drop_all_checks();
+        self.stop_processes(|_| true, ProcessEnd::WithEngine);
         self.interrupt_all("the session was stopped");
     }
 
@@ -153,6 +154,7 @@ impl Core {
         // Whoever still needs an answer asks again.
         self.withdraw_where(|ask| *ask != Ask::Plan);
         (0..self.phases.len() as u32).for_each(|id| self.show_checking(AgentId(id), None));
+        self.stop_processes(|_| true, ProcessEnd::WithEngine);
         self.interrupt_all("its engine ended while it worked");
     }
 

@@ -89,6 +89,11 @@ None => cause,
         if writes && task.member.is_none() && !state.controls.checks.is_empty() {
             brief.attached += &prompt::checks(&state.controls.checks);
         }
+        if place == Place::Checkout && grant.has_tool("bash") {
+            for process in state.running_processes().filter(|process| process.by_user) {
+                brief.attached += &format!("{}.\n", process.sentence());
+            }
+        }
         let preamble = (!task.fork).then(|| {
             let skills = self.skills(&kind, None).into_iter();
             let skills: Vec<_> =

@@ -5,11 +5,12 @@ use crate::config::Mechanism;
 use crate::protocol::*;
 use crate::tools::{self, Setup};
 
-const DELEGATION: [&str; 3] = ["task", "background_output", "background_cancel"];
+/// These serve subagents and processes, and so come with `task` and with `bash`.
+const FOLLOWING: [&str; 2] = ["background_output", "background_cancel"];
 
 pub fn of_parent(Setup { settings, catalog, .. }: &Setup) -> Grant {
     let mut tools = tools::names();
-    tools.retain(|tool| settings.limits.depth > 0 || !DELEGATION.contains(&tool.as_str()));
+    tools.retain(|tool| settings.limits.depth > 0 || tool != "task");
     tools.retain(|tool| tool != "skill" || catalog.skills().iter().any(|skill| skill.for_models));
     Grant { tools, access: Access::Write, ..Grant::default() }
 }
@@ -51,7 +52,8 @@ pub fn of_child(
     let can_delegate = can_delegate && !works_alone && kind.allows_tool("task");
     grant.tools.retain(|tool| match tool.as_str() {
         _ if task.single => false,
-        tool if DELEGATION.contains(&tool) => can_delegate,
+        "task" => can_delegate,
+        tool if FOLLOWING.contains(&tool) => true,
         tool if !kind.allows_tool(tool) => false,
         "write" | "edit" => grant.access == Access::Write,
         "bash" => {
@@ -60,6 +62,9 @@ pub fn of_child(
         "question" => !background && !works_alone,
         _ => true,
     });
+    if !grant.has_tool("task") && !grant.has_tool("bash") {
+        grant.tools.retain(|tool| !FOLLOWING.contains(&tool.as_str()));
+    }
     grant.allow.extend_from_slice(&task.allow);
     grant.commands.extend(kind.tools.commands.clone());
     grant.mode_cap = [parent.mode_cap, kind.mode_cap].into_iter().flatten().min();

@@ -7,11 +7,16 @@ use std::path::Path;
 use super::layout::{Layers, Layout, Sight};
 use crate::process::find_program;
 
-const ISOLATED: &str =
-    "--unshare-all --die-with-parent --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
+const ISOLATED: &str = "--unshare-all --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
 
 pub(super) fn arguments(layout: &Layout, folder: &Path) -> io::Result<Vec<OsString>> {
-    starting_with(ISOLATED, layout, folder)
+    let lifetime = if layout.keeps_leftovers { "" } else { " --die-with-parent" };
+    starting_with(&format!("{ISOLATED}{lifetime}"), layout, folder)
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn only_network() -> io::Result<Vec<OsString>> {
+    starting_with("--unshare-net --dev-bind / /", &Layout::default(), Path::new("/"))
 }
 
 /// Only the layout's mounts, and no limits.

@@ -114,7 +114,8 @@ impl Confinement {
         layout: &mut Layout,
     ) -> io::Result<Option<PathBuf>> {
         let own = self.own.join(name_for(store.variable));
-        let [upper, work, private] = ["upper", "work", "private"].map(|name| own.join(name));
+        let (upper, work, private) =
+            (own.join("upper"), self.mounts.work(&own), own.join("private"));
         let fetches = self.network && self.access != Access::ReadOnly;
         let is_filled = |part: &&str| {
             let entries = fs::read_dir(private.join(store.written).join(part));
@@ -126,8 +127,8 @@ impl Confinement {
         }
         let lower = users.as_ref().and_then(|it| it.join(store.written).canonicalize().ok());
         if let Some(lower) = lower.filter(|it| !private.exists() && self.can_layer(it, layout)) {
+            create_private_dir(&work)?;
             if !upper.exists() {
-                create_private_dir(&work)?;
                 // Beside a hidden file, Landlock lets nothing be made.
                 store.packages.iter().try_for_each(|it| create_private_dir(&upper.join(it)))?;
             }

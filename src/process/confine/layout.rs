@@ -71,6 +71,8 @@ pub struct Layout {
     pub empty: PathBuf,
     pub read_only: bool,
     pub network: bool,
+    /// What outlasts the command is left for the reaper to find and end.
+    pub keeps_leftovers: bool,
     /// Git LFS may be run, which gives up where it cannot set a temporary file's mode.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub uses_lfs: bool,
@@ -86,7 +88,7 @@ impl Layout {
         let uses_lfs = mounts.is_checkout
             && (git.join("lfs").exists() || git.is_file() && find_program("git-lfs").is_some());
         let mut layout =
-            Self { places: Vec::new(), root, temp, empty, read_only, network: *network, uses_lfs };
+            Self { root, temp, empty, read_only, network: *network, uses_lfs, ..Self::default() };
         layout.add(layout.temp.clone(), Sight::Write);
         if mechanism == Mechanism::Bubblewrap {
             layout.replace_shared_folders(&paths.project);
@@ -178,7 +180,7 @@ impl Layout {
         let sight = match &mounts.layer {
             Some(layer) if writable => Sight::Layered(Layers {
                 below: vec![mounts.root.clone()],
-                upper_and_work: Some(made([layer.join("upper"), layer.join("work")])?),
+                upper_and_work: Some(made([layer.join("upper"), mounts.work(layer)])?),
             }),
             Some(layer) if layer.join("upper").exists() => Sight::Layered(Layers {
                 below: vec![mounts.root.clone(), layer.join("upper")],
@@ -224,7 +226,7 @@ impl Layout {
             }
             // Only writers add to it; the others see what those have written.
             let own = overlay.own(own);
-            let [written, work] = made([overlay.upper.clone(), own.join("work")])?;
+            let [written, work] = made([overlay.upper.clone(), mounts.work(&own)])?;
             let lower = overlay.lower.clone();
             let (below, upper_and_work) = match access {
                 Access::Write => (vec![lower], Some([written, work])),

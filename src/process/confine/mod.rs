@@ -25,9 +25,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::task::spawn_blocking;
-use tokio_util::sync::CancellationToken;
-
 pub use detect::{
     can_mount, may_have_overlays, mechanism, overlay_works, own_loopback, passed_over,
     scopes_signals,
@@ -36,7 +33,7 @@ pub use mounts::{Mounts, Overlay, discard};
 pub(super) use placeholder::Placeholders;
 pub use placeholder::clear_placeholders;
 
-use super::run::{Outcome, Run};
+use super::run::Run;
 use crate::config::{Mechanism, Paths, create_private_dir};
 use crate::protocol::Access;
 use layout::Layout;
@@ -58,26 +55,19 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    /// As [`Run::run`], with its folder as the command sees that.
-    pub async fn run(
-        self,
-        run: Run,
-        cancel: &CancellationToken,
-        live: impl FnMut(String) + Send,
-    ) -> io::Result<Outcome> {
-        let (run, _placeholders) = spawn_blocking(move || self.wrap(run)).await??;
-        run.run(cancel, live).await
-    }
-
-    fn wrap(&self, mut run: Run) -> io::Result<(Run, Option<Placeholders>)> {
+    /// `run`'s folder is as the command sees that. It blocks.
+    pub fn wrap(&self, mut run: Run) -> io::Result<Run> {
         let (mechanism, Mounts { root, seen_at, is_checkout, .. }) = (mechanism(), &self.mounts);
         create_private_dir(&self.own.join("tmp"))?;
         let guards_checkout = self.access == Access::Write
             && *is_checkout
             && matches!(mechanism, Mechanism::Bubblewrap | Mechanism::SandboxExec);
-        run.placeholders = guards_checkout.then(|| root.clone());
-        let placeholders = run.placeholders.as_deref().map(Placeholders::put).transpose()?;
+        run.placeholders =
+            guards_checkout.then(|| Placeholders::put(root)).transpose()?.map(Arc::new);
         let mut layout = Layout::new(self, mechanism)?;
+        // The reaper has put it on a private network by then.
+        layout.network |= run.network.is_private();
+        layout.keeps_leftovers = run.leftovers_note.is_some();
         let caches = self.caches(&run, &mut layout)?;
         run.env.extend(caches.into_iter().chain([("TMPDIR".into(), layout.temp.clone().into())]));
         if *is_checkout && self.access != Access::Scratch {
@@ -94,7 +84,7 @@ impl Confinement {
             // The folder may exist only once all is mounted.
             run.env.push(("PWD".into(), std::mem::replace(&mut run.folder, root.clone()).into()));
         }
-        Ok((run, placeholders))
+        Ok(run)
     }
 }
 
@@ -139,11 +129,22 @@ fn wrapper(layout: Layout, folder: &Path) -> io::Result<Vec<OsString>> {
     }
 }
 
+/// The reaper's arguments that give a command a new network, and leave all else as it is.
+#[cfg(target_os = "linux")]
+pub(super) fn only_network() -> io::Result<Vec<OsString>> {
+    match detect::has_namespaces() {
+        true => namespaces::Namespaces { own_network: true, ..Default::default() }.arguments(),
+        false => bubblewrap::only_network(),
+    }
+}
+
 /// What the reaper's child does with the value of such an option, before it becomes the command.
 pub(super) type BeforeExec = fn(&OsStr) -> io::Result<()>;
 
 pub(super) fn step(option: &OsStr) -> Option<BeforeExec> {
     let steps: &[(&str, BeforeExec)] = &[
+        #[cfg(target_os = "linux")]
+        (super::network::namespace::OPTION, super::network::namespace::enter),
         #[cfg(target_os = "linux")]
         (namespaces::OPTION, namespaces::enter),
         #[cfg(target_os = "linux")]

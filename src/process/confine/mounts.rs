@@ -24,6 +24,15 @@ pub struct Mounts {
     pub closed: Vec<PathBuf>,
     /// What it needs within closed and hidden folders, such as git objects.
     pub readable: Vec<PathBuf>,
+    /// Sets apart a command that runs beside its agent's others.
+    pub lane: Option<u32>,
+}
+
+impl Mounts {
+    /// An overlay's work folder. To mount one clears that, so no two at once may share it.
+    pub(super) fn work(&self, within: &Path) -> PathBuf {
+        within.join(self.lane.map_or("work".into(), |lane| format!("work-{lane:x}")))
+    }
 }
 
 /// A dependency folder that a worktree borrows.

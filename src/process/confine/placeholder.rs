@@ -11,8 +11,9 @@ use crate::config::PROTECTED;
 /// The sticky bit tells a placeholder from the user's own empty folder, even after a crash.
 const MARK: u32 = 0o1000;
 
-pub(in crate::process) struct Placeholders {
-    root: PathBuf,
+#[derive(Debug)]
+pub struct Placeholders {
+    pub(in crate::process) root: PathBuf,
     /// Shared by all such commands, of any engine. The last to end clears up.
     lock: File,
 }

@@ -22,6 +22,7 @@ pub enum Scope {
     /// For a result's checks and attempts, wherever the result shows.
     Checks,
     Pane,
+    Process,
     Scroll,
     Transcript,
     Review,
@@ -37,6 +38,7 @@ pub enum Scope {
 impl Scope {
     pub const PANE: &[Self] =
         &[Self::Pane, Self::Agent, Self::Checks, Self::Transcript, Self::Scroll];
+    pub const PROCESS: &[Self] = &[Self::Process, Self::Pane, Self::Scroll];
     pub const ROSTER: &[Self] = &[Self::Roster, Self::Agent, Self::Checks, Self::Scroll];
     pub const REVIEW: &[Self] = &[Self::Review, Self::Checks, Self::Scroll];
     pub const REWIND: &[Self] = &[Self::Rewind, Self::Scroll];
@@ -49,7 +51,8 @@ impl Scope {
 
     /// Whether some view has the keys of both.
     fn meets(self, other: Self) -> bool {
-        let views = [Self::PANE, Self::ROSTER, Self::REVIEW, Self::REWIND, Self::INBOX];
+        let views =
+            [Self::PANE, Self::PROCESS, Self::ROSTER, Self::REVIEW, Self::REWIND, Self::INBOX];
         self == other
             || [self, other].contains(&Self::Global)
             || [self, other].contains(&Self::Text) && self.takes_text() && other.takes_text()

@@ -85,6 +85,12 @@ actions! {
     SkipChecks, "/skip-checks [ID]", Checks, ["S"], "go on without the checks that are under way";
     CancelChecks, "/cancel-checks [ID]", Checks, ["X"], "stop the checks; the result stays held";
     Compare, "/compare ID", Checks, ["v"], "compare the attempts at one brief";
+    Try, "/try ID", Checks, ["O"], "open the port of a subagent's server";
+
+    StopProcess, "/stop [PROCESS]", Process, ["x"], "stop a process";
+    OpenPort, "/open [PROCESS] [PORT]", Process, ["o"], "open a process's port, and copy its address";
+    CopyOutput, "process-copy", Process, ["y"], "copy its output";
+    DismissProcess, "process-dismiss", Process, ["d"], "close its pane; /focus brings it back";
 
     Zoom, "/zoom ID", Pane, ["enter"], "fill the screen with a pane";
     PreviousPane, "previous-pane", Pane, ["shift+tab"], "go to the previous pane";

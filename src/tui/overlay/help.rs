@@ -17,6 +17,7 @@ const SECTIONS: &[(Scope, &str)] = &[
     (Scope::Agent, "On an agent's pane, or its line in the roster"),
     (Scope::Checks, "On a result, in its pane, its review, the roster or the inbox"),
     (Scope::Pane, "In a pane"),
+    (Scope::Process, "On a process's pane"),
     (Scope::Transcript, "In a transcript"),
     (Scope::Scroll, "Moving about"),
     (Scope::Inbox, "In the inbox"),

@@ -18,14 +18,21 @@ impl Panes {
     /// While a pop-up has them `covered`, none shows the focus.
     pub fn draw(&mut self, body: Rect, covered: bool, buf: &mut Buffer, cx: &mut Context) {
         self.arrange(body, cx);
+        let has_place = |id| self.layout.processes.iter().any(|(shown, _)| *shown == id);
         self.alone = match self.focus {
-            Focus::Pane(id) if !Layout::is_split(body) => Some(id),
-            _ => self.zoomed,
+            Focus::Pane(_) if !Layout::is_split(body) => Some(self.focus),
+            Focus::Process(id) if self.processes.is_zoomed || !has_place(id) => Some(self.focus),
+            _ => self.zoomed.map(Focus::Pane),
         };
-        if let Some(id) = self.alone {
-            return self.draw_pane(id, covered, body, buf, cx);
+        match self.alone {
+            Some(Focus::Pane(id)) => return self.draw_pane(id, covered, body, buf, cx),
+            Some(Focus::Process(id)) => return self.draw_process(id, covered, body, buf, cx),
+            _ => {}
         }
-        let Layout { main, panes, roster, graph, .. } = self.layout.clone();
+        let Layout { main, panes, processes, roster, graph, .. } = self.layout.clone();
+        for (id, area) in processes {
+            self.draw_process(id, covered, area, buf, cx);
+        }
         if let Some((area, run)) = graph.zip(graph::current(cx)) {
             let inner = graph::frame(run, cx).draw(area, buf, &cx.theme);
             put_lines(buf, inner, &graph::lines(run, inner.width.into(), cx));

@@ -4,7 +4,7 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
 use super::{Focus, Panes};
-use crate::protocol::{AgentId, Command, Level, Response, Status};
+use crate::protocol::{AgentId, Command, Level, ProcessId, Response, Status};
 use crate::tui::checks;
 use crate::tui::context::Context;
 use crate::tui::field::Field;
@@ -13,6 +13,7 @@ use crate::tui::keymap::{Action, Scope};
 use crate::tui::layer::{Flow, Hint, Input};
 use crate::tui::standing::asking;
 use crate::tui::transcript::{self, Effect, Scene};
+use crate::tui::viewport::WHEEL_ROWS;
 
 /// What the held mouse button has hold of.
 #[derive(Clone, Copy)]
@@ -33,6 +34,7 @@ impl Panes {
             Focus::Roster => self.roster.scopes(),
             Focus::Pane(_) if self.search.is_some() => &[Scope::Form],
             Focus::Pane(_) => Scope::PANE,
+            Focus::Process(_) => Scope::PROCESS,
         }
     }
 
@@ -40,6 +42,7 @@ impl Panes {
         use transcript::Action as Read;
         let id = match self.focus {
             Focus::Pane(id) => id,
+            Focus::Process(id) => return self.act_on_process(id, action, cx),
             Focus::Roster => return self.roster.act(action, cx),
             Focus::Composer => return Flow::Ignored,
         };
@@ -132,7 +135,11 @@ impl Panes {
         let at = Position::new(event.column, event.row);
         let layout = &self.layout;
         let mut panes = layout.panes.iter().copied().chain([(AgentId::MAIN, layout.main)]);
-        let alone = self.alone.map(|id| (id, layout.body));
+        let alone = match self.alone {
+            Some(Focus::Pane(id)) => Some((id, layout.body)),
+            Some(Focus::Process(id)) => return self.mouse_on_process(id, event, cx),
+            _ => None,
+        };
         let under = alone.or_else(|| panes.find(|(_, area)| area.contains(at)));
         let pressed = event.kind == MouseEventKind::Down(MouseButton::Left);
         let edge = layout.main.right();
@@ -154,6 +161,9 @@ impl Panes {
                 id
             }
             (_, _, Some((id, _))) => id,
+            _ if let Some(&(id, _)) = layout.processes.iter().find(|(_, it)| it.contains(at)) => {
+                return self.mouse_on_process(id, event, cx);
+            }
             _ if layout.roster.is_some_and(|area| area.contains(at)) => {
                 if pressed {
                     self.drag = None;
@@ -166,6 +176,18 @@ impl Panes {
         };
         let effect = self.transcripts.mouse(target, event, &scene(cx));
         self.follow(effect, cx);
+    }
+
+    fn mouse_on_process(&mut self, id: ProcessId, event: MouseEvent, cx: &Context) {
+        match event.kind {
+            MouseEventKind::ScrollUp => self.processes.scroll(id, -WHEEL_ROWS, &cx.theme),
+            MouseEventKind::ScrollDown => self.processes.scroll(id, WHEEL_ROWS, &cx.theme),
+            MouseEventKind::Down(MouseButton::Left) => {
+                self.drag = None;
+                self.focus_on(Focus::Process(id));
+            }
+            _ => {}
+        }
     }
 
     fn follow(&mut self, effect: Option<Effect>, cx: &mut Context) {
@@ -196,6 +218,7 @@ impl Panes {
                 ];
             }
             Focus::Pane(id) => id,
+            Focus::Process(id) => return self.process_hints(id, cx),
             _ => return self.roster.hints(cx),
         };
         let mut hints = vec![(Action::Back, "back")];

@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use crate::protocol::AgentId;
+use crate::protocol::{AgentId, ProcessId};
 use crate::tui::frame::{split_bottom, split_left, split_top};
 
 /// Below either size there is one pane.
@@ -15,17 +15,28 @@ const COLUMN: u16 = 58;
 const LIVE_ROWS: u16 = 5;
 const ROOMY_ROWS: u16 = 14;
 
-/// A subagent that would like a pane.
+/// A subagent or a process that would like a pane.
 #[derive(Debug, Clone, Copy)]
-pub struct Wish {
-    pub id: AgentId,
-    /// The height that shows all that it has to say; absent while it works.
-    pub rows: Option<u16>,
+pub struct Wish<Id = AgentId> {
+    id: Id,
+    least: u16,
+    /// Its part of the rows that are left over.
+    shares: u16,
 }
 
-impl Wish {
-    fn least(&self) -> u16 {
-        self.rows.unwrap_or(LIVE_ROWS)
+impl<Id> Wish<Id> {
+    /// This height shows all that it has to say.
+    pub fn fixed(id: Id, rows: u16) -> Self {
+        Self { id, least: rows, shares: 0 }
+    }
+
+    pub fn live(id: Id) -> Self {
+        Self { id, least: LIVE_ROWS, shares: 1 }
+    }
+
+    /// It needs the user, and at least this height.
+    pub fn pressing(id: Id, rows: u16) -> Self {
+        Self { id, least: rows.max(LIVE_ROWS), shares: 3 }
     }
 }
 
@@ -35,6 +46,7 @@ pub struct Layout {
     pub main: Rect,
     /// In reading order.
     pub panes: Vec<(AgentId, Rect)>,
+    pub processes: Vec<(ProcessId, Rect)>,
     pub roster: Option<Rect>,
     pub graph: Option<Rect>,
 }
@@ -72,7 +84,7 @@ impl Layout {
         let graph = graph.and(Some(above));
         let order = |count: usize| in_places(&wishes[..count], before);
         if let Some(panes) = (wishes.len() == total).then(|| grid(side, &order(total))).flatten() {
-            return Self { body, main, panes, roster: None, graph };
+            return Self { body, main, panes, graph, ..Self::default() };
         }
         let fitted = (0..=wishes.len().min(total - 1)).rev().find_map(|count| {
             let listed = (total - count).min(usize::from(side.height) * 2 / 5) as u16;
@@ -83,7 +95,33 @@ impl Layout {
             Some((panes, roster.union(Rect { y: top, ..roster })))
         });
         let (panes, roster) = fitted.unwrap_or((Vec::new(), side));
-        Self { body, main, panes, roster: Some(roster), graph }
+        Self { body, main, panes, roster: Some(roster), graph, ..Self::default() }
+    }
+
+    /// Processes go below what `agents` lays out, which leaves them up to two fifths of the side.
+    pub fn with_processes(
+        (main, side): (Rect, Rect),
+        wishes: &[Wish<ProcessId>],
+        agents: impl FnOnce((Rect, Rect)) -> Self,
+    ) -> Self {
+        if wishes.is_empty() || side.is_empty() {
+            return agents((main, side));
+        }
+        let wishes = &wishes[..wishes.len().min(Self::most_panes(side))];
+        let heights = wishes.iter().scan(0, |sum: &mut u16, wish| {
+            *sum = sum.saturating_add(wish.least);
+            Some(*sum)
+        });
+        let kept = heights.take_while(|rows| *rows <= side.height / 5 * 2).last().unwrap_or(0);
+        let layout = agents((main, split_bottom(side, kept).0));
+        let taken = layout.panes.iter().map(|(_, it)| *it).chain(layout.roster).chain(layout.graph);
+        let (_, rest) = split_top(side, taken.map(|it| it.bottom() - side.y).max().unwrap_or(0));
+        let processes = (0..=wishes.len()).rev().find_map(|count| {
+            let mut chosen = wishes[..count].to_vec();
+            chosen.sort_by_key(|wish| wish.id);
+            grid(rest, &chosen)
+        });
+        Self { main, processes: processes.unwrap_or_default(), ..layout }
     }
 
     /// No more panes than this can fit, so no more wishes are worth making.
@@ -118,7 +156,7 @@ fn pane_columns(area: Rect, panes: usize) -> usize {
 }
 
 /// Fills rows from left to right, so that a new pane moves no other to another column.
-fn grid(area: Rect, wishes: &[Wish]) -> Option<Vec<(AgentId, Rect)>> {
+fn grid<Id: Copy>(area: Rect, wishes: &[Wish<Id>]) -> Option<Vec<(Id, Rect)>> {
     let columns = pane_columns(area, wishes.len());
     let mut panes: Vec<_> = wishes.iter().map(|wish| (wish.id, Rect::ZERO)).collect();
     let mut rest = area;
@@ -126,12 +164,12 @@ fn grid(area: Rect, wishes: &[Wish]) -> Option<Vec<(AgentId, Rect)>> {
         let mut free;
         (free, rest) = split_left(rest, rest.width / (columns - column) as u16);
         let members = || wishes.iter().enumerate().skip(column).step_by(columns);
-        let mut spare = free.height.checked_sub(members().map(|(_, wish)| wish.least()).sum())?;
-        let mut live = members().filter(|(_, wish)| wish.rows.is_none()).count() as u16;
+        let mut spare = free.height.checked_sub(members().map(|(_, wish)| wish.least).sum())?;
+        let mut shares: u16 = members().map(|(_, wish)| wish.shares).sum();
         for (place, wish) in members() {
-            let extra = if wish.rows.is_none() { spare.div_ceil(live) } else { 0 };
-            (spare, live) = (spare - extra, live - u16::from(wish.rows.is_none()));
-            (panes[place].1, free) = split_top(free, wish.least() + extra);
+            let extra = spare.saturating_mul(wish.shares).div_ceil(shares.max(1));
+            (spare, shares) = (spare - extra, shares - wish.shares);
+            (panes[place].1, free) = split_top(free, wish.least + extra);
         }
     }
     Some(panes)
@@ -142,7 +180,7 @@ mod tests {
     use super::*;
 
     fn live(ids: impl IntoIterator<Item = u32>) -> Vec<Wish> {
-        ids.into_iter().map(|id| Wish { id: AgentId(id), rows: None }).collect()
+        ids.into_iter().map(|id| Wish::live(AgentId(id))).collect()
     }
 
     #[test]
@@ -151,14 +189,20 @@ mod tests {
         for _ in 0..2000 {
             let body = Rect::new(0, 1, random.u16(0..400), random.u16(0..100));
             let mut wishes = live(1..random.u32(1..40));
-            wishes.iter_mut().for_each(|wish| wish.rows = random.bool().then(|| random.u16(3..8)));
+            for wish in &mut wishes {
+                (wish.least, wish.shares) = (random.u16(3..8), random.u16(..3));
+            }
+            let processes: Vec<_> =
+                (0..random.usize(..6)).map(ProcessId::at).map(Wish::live).collect();
             let share = random.bool().then(|| random.u16(0..=100));
             let (columns, graph) = (
                 Layout::columns(body, wishes.len(), share),
                 random.bool().then(|| random.u16(3..30)),
             );
-            let layout = Layout::new(columns, graph, &wishes, wishes.len(), &Layout::default());
+            let agents = |it| Layout::new(it, graph, &wishes, wishes.len(), &Layout::default());
+            let layout = Layout::with_processes(columns, &processes, agents);
             let panes = layout.panes.iter().map(|(_, pane)| *pane);
+            let panes = panes.chain(layout.processes.iter().map(|(_, pane)| *pane));
             let areas: Vec<Rect> =
                 panes.chain(layout.roster).chain(layout.graph).chain([layout.main]).collect();
             for (place, area) in areas.iter().enumerate() {

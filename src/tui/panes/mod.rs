@@ -4,6 +4,8 @@ mod draw;
 mod graph;
 mod input;
 mod layout;
+mod printout;
+mod processes;
 mod welcome;
 
 use std::collections::BTreeSet;
@@ -11,13 +13,17 @@ use std::collections::BTreeSet;
 use ratatui::layout::Rect;
 
 use self::layout::{Layout, Wish};
+use self::processes::Processes;
+pub use self::processes::address;
 use super::context::Context;
 use super::field::Field;
 use super::frame::Frame;
+use super::layer::Reply;
 use super::roster::Roster;
 use super::standing::{Urgency, urgency};
 use super::transcript::{Transcripts, headline};
-use crate::protocol::{AgentId, Event, Record, Status};
+use crate::link::Ticket;
+use crate::protocol::{AgentId, Event, ProcessId, Record, Status};
 use crate::state::Agent;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -25,6 +31,7 @@ pub enum Focus {
     #[default]
     Composer,
     Pane(AgentId),
+    Process(ProcessId),
     Roster,
 }
 
@@ -33,6 +40,7 @@ pub struct Panes {
     pub focus: Focus,
     pub zoomed: Option<AgentId>,
     pub transcripts: Transcripts,
+    pub processes: Processes,
     /// The search that is being typed in the focused pane.
     search: Option<Field>,
     roster: Roster,
@@ -42,7 +50,7 @@ pub struct Panes {
     share: Option<u16>,
     layout: Layout,
     /// The pane that filled the body in the last frame, if one did.
-    alone: Option<AgentId>,
+    alone: Option<Focus>,
     drag: Option<input::Drag>,
     /// The split has moved since the last frame.
     resized: bool,
@@ -59,11 +67,25 @@ impl Panes {
         }
     }
 
+    /// Whether the reply was to a request of one of the panes.
+    pub fn reply(&mut self, ticket: Ticket, reply: &Reply) -> bool {
+        self.transcripts.reply(ticket, reply) || self.processes.reply(ticket, reply)
+    }
+
+    /// A zoom goes along from one pane to the next.
     pub fn focus_on(&mut self, focus: Focus) {
         (self.focus, self.search) = (focus, None);
-        if let Focus::Pane(id) = focus {
-            self.dismissed.remove(&id);
-            self.zoomed = self.zoomed.and(Some(id));
+        let is_zoomed = std::mem::take(&mut self.processes.is_zoomed) || self.zoomed.is_some();
+        match focus {
+            Focus::Pane(id) => {
+                self.dismissed.remove(&id);
+                self.zoomed = is_zoomed.then_some(id);
+            }
+            Focus::Process(id) => {
+                self.processes.dismissed.remove(&id);
+                (self.zoomed, self.processes.is_zoomed) = (None, is_zoomed);
+            }
+            Focus::Composer | Focus::Roster => {}
         }
     }
 
@@ -78,7 +100,7 @@ impl Panes {
     /// With `toggle`, a pane that is zoomed goes back to its place.
     pub fn zoom(&mut self, id: AgentId, toggle: bool) {
         self.zoomed = Some(id).filter(|_| !toggle || self.zoomed != Some(id));
-        (self.focus, self.search) = (Focus::Pane(id), None);
+        (self.focus, self.search, self.processes.is_zoomed) = (Focus::Pane(id), None, false);
     }
 
     /// Subagents come first, since the conversation also scrolls from the composer.
@@ -91,6 +113,7 @@ impl Panes {
         } else {
             stops.extend(self.present(cx).map(|agent| Focus::Pane(agent.id)));
         }
+        stops.extend(self.processes.present(cx).map(|process| Focus::Process(process.id)));
         stops.push(Focus::Pane(AgentId::MAIN));
         let here = stops.iter().position(|stop| *stop == self.focus).unwrap_or_default();
         let step = if forwards { 1 } else { stops.len() - 1 };
@@ -126,6 +149,9 @@ impl Panes {
                 self.dismiss(agent.id);
             }
         }
+        for process in cx.state.processes.iter().filter(|process| !process.is_running()) {
+            self.dismiss_process(process.id);
+        }
     }
 
     pub fn resize(&mut self, wider: bool) {
@@ -157,9 +183,10 @@ impl Panes {
             graph::current(cx).map(|run| graph::lines(run, Frame::inner(side).width.into(), cx));
         let graph = graph.map(|lines| lines.len().min(body.height.into()) as u16 + 2);
         let width = Layout::pane_width(side, ranked.len());
-        let wish = |(_, agent): &(_, &Agent)| Wish { id: agent.id, rows: rows(agent, width, cx) };
+        let wish = |(_, agent): &(_, &Agent)| wish(agent, width, cx);
         let wishes: Vec<Wish> = ranked.iter().take(Layout::most_panes(body)).map(wish).collect();
-        self.layout = Layout::new(columns, graph, &wishes, total, &self.layout);
+        let agents = |columns| Layout::new(columns, graph, &wishes, total, &self.layout);
+        self.layout = Layout::with_processes(columns, &self.process_wishes(cx), agents);
         if self.focus == Focus::Roster && self.layout.roster.is_none() {
             self.focus = Focus::Composer;
         }
@@ -193,14 +220,19 @@ fn is_in_sight(agent: &Agent, dismissed: &BTreeSet<AgentId>) -> bool {
     !agent.status.is_over() || !dismissed.contains(&agent.id)
 }
 
-/// A pane that has stopped changing is only as high as what it has to say.
-fn rows(agent: &Agent, width: u16, cx: &Context) -> Option<u16> {
+/// What needs the user gets the most room, and what is over only as much as it has to say.
+fn wish(agent: &Agent, width: u16, cx: &Context) -> Wish {
     let lines = || headline(agent, width.saturating_sub(4).into(), &cx.theme).len() as u16;
     match agent.status {
-        _ if agent.checking.is_some() => None,
-        Status::Running | Status::Waiting | Status::Paused | Status::Interrupted => None,
-        Status::Queued => Some(3),
-        Status::Held => Some(lines().clamp(1, 5) + 2),
-        Status::Done | Status::Failed | Status::Cancelled => Some(lines().clamp(1, 2) + 2),
+        _ if agent.checking.is_some() => Wish::live(agent.id),
+        Status::Held => Wish::pressing(agent.id, lines().min(5) + 2),
+        _ if urgency(agent, cx) == Urgency::NeedsUser => Wish::pressing(agent.id, 0),
+        Status::Running | Status::Waiting | Status::Paused | Status::Interrupted => {
+            Wish::live(agent.id)
+        }
+        Status::Queued => Wish::fixed(agent.id, 3),
+        Status::Done | Status::Failed | Status::Cancelled => {
+            Wish::fixed(agent.id, lines().clamp(1, 2) + 2)
+        }
     }
 }

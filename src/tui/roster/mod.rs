@@ -169,7 +169,7 @@ impl Roster {
             Action::Pin | Action::Dismiss => {
                 self.take_chosen().into_iter().for_each(|id| cx.run(action, id));
             }
-            Action::Message | Action::Review | Action::Compare => {
+            Action::Message | Action::Review | Action::Compare | Action::Try => {
                 self.current().into_iter().for_each(|id| cx.run(action, id))
             }
             _ => return Flow::Ignored,

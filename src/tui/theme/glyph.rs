@@ -8,6 +8,7 @@ pub const WARN: &str = "⚠";
 pub const PROMPT: &str = "›";
 pub const REVIEW: &str = "●";
 pub const QUEUED: &str = "○";
+pub const RUNS: &str = "▶";
 pub const ASK: &str = "?";
 pub const STOPPED: &str = "⊘";
 pub const FOLDED: &str = "▸";

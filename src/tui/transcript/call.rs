@@ -134,6 +134,9 @@ impl Call {
             ("read", ..) => Body::file(output, self.argument("path")),
             ("git_diff", ..) => Body::markdown(&format!("````diff\n{output}")),
             ("task", ..) => Body::markdown(&format!("{}\n\n---\n\n{output}", self.brief())),
+            ("background_output", ..) if self.subject.parse::<ProcessId>().is_ok() => {
+                Body::output(output)
+            }
             ("background_output" | "webfetch" | "manual" | "skill", ..) => Body::markdown(output),
             _ => Body::output(output),
         }

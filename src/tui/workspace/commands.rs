@@ -1,6 +1,7 @@
 //! What each action does, whether it came from a key, the palette or a slash command.
 
 use super::Workspace;
+use super::on_process::is_for_process;
 use super::submit::{launch, split_word};
 use crate::protocol::*;
 use crate::state::Agent;
@@ -28,6 +29,7 @@ impl Workspace {
             _ if matches!(action, Action::SkipChecks | Action::CancelChecks) => {
                 self.end_checks(arguments.trim(), action == Action::SkipChecks)
             }
+            _ if is_for_process(action, arguments) => self.on_process(action, arguments),
             _ if action.takes_agent() => self.on_agent(action, arguments.trim()),
             Scope::Composer | Scope::Pane => Ok(self.on_screen(action)),
             _ => self.on_session(action, arguments.trim()),

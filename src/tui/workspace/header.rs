@@ -112,6 +112,10 @@ fn totals(cx: &Context) -> Vec<(u8, Span<'static>)> {
     if let Some((7.., last)) = totals.last_mut() {
         last.content.to_mut().push_str(&format!(" ({})", cx.keymap.label(Action::Inbox)));
     }
+    if let running @ 1.. = state.running_processes().count() {
+        let noun = if running == 1 { "process" } else { "processes" };
+        totals.insert(0, (2, Span::styled(format!("{running} {noun}"), theme.muted)));
+    }
     if state.spend.tokens() > 0 {
         let limit =
             state.controls.max_cost_usd.map(|usd| format!(" of ${usd:.2}")).unwrap_or_default();

@@ -8,6 +8,7 @@ mod footer;
 mod header;
 mod input;
 mod on_agent;
+mod on_process;
 mod submit;
 
 use self::attention::Attention;
@@ -20,7 +21,9 @@ use super::panes::{Focus, Panes};
 use super::theme::Probe;
 use crate::config::Settings;
 use crate::link::{Snapshot, Ticket, Update};
-use crate::protocol::{AgentId, Event, Level, Record, SessionInfo, Status, count};
+use crate::protocol::{
+    AgentId, Delta, Event, Level, ProcessEnd, Record, SessionInfo, Status, count,
+};
 
 pub struct Workspace {
     pub cx: Context,
@@ -98,6 +101,10 @@ impl Workspace {
             Update::Events(records) => records.iter().for_each(|record| self.record(record)),
             Update::Deltas(deltas) => {
                 for (agent, delta) in &deltas {
+                    if let Delta::Printed(process) = delta {
+                        self.panes.processes.printed(*process);
+                        continue;
+                    }
                     self.cx.live.add(*agent, delta);
                     self.cx.heard.insert(*agent, self.cx.now);
                 }
@@ -123,6 +130,7 @@ impl Workspace {
         let streaming = cx.state.agents.iter().filter(|agent| cx.live.of(agent.id).is_some());
         cx.heard = streaming.map(|agent| (agent.id, cx.now)).collect();
         self.panes.transcripts.reset();
+        self.panes.processes.reset();
         if !other {
             return;
         }
@@ -157,7 +165,7 @@ impl Workspace {
     fn reply(&mut self, ticket: Ticket, reply: Reply) {
         if let Some(sequel) = self.cx.sequels.remove(&ticket) {
             sequel(reply, &mut self.cx);
-        } else if !self.panes.transcripts.reply(ticket, &reply) {
+        } else if !self.panes.reply(ticket, &reply) {
             self.layers
                 .retain_mut(|layer| layer.reply(ticket, &reply, &mut self.cx) != Flow::Close);
         }
@@ -188,6 +196,10 @@ impl Workspace {
             self.cx.live.apply(&record);
         }
         self.cx.state.agents.iter_mut().for_each(|agent| agent.checking = None);
+        for process in &mut self.cx.state.processes {
+            process.end.get_or_insert(ProcessEnd::WithEngine);
+            process.ports.clear();
+        }
     }
 
     /// Does what the views have asked of the workspace.

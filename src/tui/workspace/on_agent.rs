@@ -123,6 +123,7 @@ impl Workspace {
                 self.composer.to = agent;
                 self.show(Focus::Composer);
             }
+            Action::Try => self.try_result(agent)?,
             Action::Jump => self.show(Focus::Pane(agent)),
             Action::Zoom => {
                 let in_pane = std::mem::take(&mut self.layers).is_empty()

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Move, View, holds_home, working_folder};
 use crate::config::{PROTECTED, Paths};
-use crate::process::{self, Confinement, Mounts, Outcome, Run};
+use crate::process::{self, Confinement, End, Mounts, Outcome, Run};
 use crate::protocol::Access;
 use crate::workplace::Worktree;
 
@@ -29,11 +29,25 @@ impl View {
     /// As [`Run::run`], in a located folder. Without a sandbox, only a layer's copy keeps it apart.
     pub async fn run(
         &self,
-        mut run: Run,
+        run: Run,
         limits: Limits,
         cancel: &CancellationToken,
         live: impl FnMut(String) + Send,
     ) -> Result<Outcome> {
+        match self.confine(run, limits, None, cancel).await? {
+            Some(confined) => Ok(confined.run(cancel, live).await?),
+            None => Ok(Outcome::without_output(End::Cancelled)),
+        }
+    }
+
+    /// The command as it is to be started; `None` after a cancel. See [`Mounts::lane`].
+    pub async fn confine(
+        &self,
+        mut run: Run,
+        limits: Limits,
+        lane: Option<u32>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Run>> {
         self.check_present().map_err(anyhow::Error::msg)?;
         if !self.overlays().is_empty() {
             let view = self.clone();
@@ -44,9 +58,9 @@ impl View {
             self.prepare_layer(&limits.hidden, cancel).await?;
         }
         if cancel.is_cancelled() {
-            return Ok(run.run(cancel, live).await?);
+            return Ok(None);
         }
-        let mounts = self.mounts();
+        let mounts = Mounts { lane, ..self.mounts() };
         if let Ok(inside) = run.folder.strip_prefix(self.root()) {
             run.folder = mounts.seen_at.join(inside).components().collect();
         }
@@ -54,7 +68,7 @@ impl View {
         let Limits { access, network, writable, hidden } = limits;
         let (paths, own) = (self.paths.clone(), self.sandbox.clone());
         let confinement = Confinement { paths, access, mounts, own, network, writable, hidden };
-        Ok(confinement.run(run, cancel, live).await?)
+        Ok(Some(spawn_blocking(move || confinement.wrap(run)).await??))
     }
 
     /// Opens the user's shell in the worktree in `home`, and blocks until it is left.

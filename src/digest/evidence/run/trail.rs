@@ -1,7 +1,7 @@
 //! What an agent saw and did, from its transcript.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -80,6 +80,8 @@ pub struct Trail<'a> {
     /// How many cited lines have been looked for.
     pub sightings: Cell<usize>,
     is_stashed: bool,
+    /// The calls that started those whose end it has not read yet.
+    processes: BTreeMap<ProcessId, &'a ToolCall>,
     /// Where the acts of this result begin, after the inherited and the accepted ones.
     pub first_new_act: usize,
 }
@@ -153,8 +155,12 @@ impl<'a> Trail<'a> {
         let mut arguments = Origin::Other;
         self.read_history |= among("git_diff git_log", &call.name);
         self.attempted.extend(among("write edit", &call.name).then(|| call.subject()));
-        if call.name == "bash" {
-            let parsed: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+        // A process counts as a command once its end is known.
+        self.processes.extend(facts.started.map(|process| (process, call)));
+        let ended = facts.ended.and_then(|process| self.processes.remove(&process));
+        let is_plain_command = call.name == "bash" && facts.started.is_none();
+        if let Some(command) = ended.or(is_plain_command.then_some(call)) {
+            let parsed: Value = serde_json::from_str(&command.arguments).unwrap_or_default();
             let line = parsed["command"].as_str().unwrap_or_default();
             let workdir = parsed["workdir"].as_str().unwrap_or_default();
             let command = Command::new(line, workdir, result, &mut self.is_stashed);

@@ -70,6 +70,8 @@ impl World {
             Effect::StopChecks(_)
             | Effect::Tidy { .. }
             | Effect::Notify(..)
+            | Effect::StartProcess(_)
+            | Effect::StopProcess(_)
             | Effect::RemoveTree(_) => {}
             job => {
                 let is_merge = |job: &Effect| matches!(job, Effect::Merge(_) | Effect::Rewind(_));
