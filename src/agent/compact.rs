@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::history::{BYTES_PER_TOKEN, History, estimate, is_summary, preamble_tokens};
+use super::history::{History, is_summary};
 use super::{MAX_OVERFLOWS, Run, prompt};
 use crate::host::End;
 use crate::protocol::*;

@@ -16,7 +16,7 @@ use crate::protocol::*;
 use crate::provider::{Fault, Model, ModelRequest, Providers};
 use crate::tools::Context;
 use habits::Habits;
-pub use history::History;
+pub use history::{FULL_PERCENT, History};
 
 /// How often a reply that hits the output limit is asked to go on.
 const MAX_CONTINUATIONS: usize = 2;
@@ -31,6 +31,8 @@ pub struct Run {
     /// The same for requests that share a prefix.
     pub cache_key: String,
     pub history: History,
+    /// As of its last step.
+    pub effort: Option<String>,
 }
 
 impl Run {
@@ -57,6 +59,7 @@ impl Run {
             self.cx.place.check_present().map_err(|gone| self.stopped(gone))?;
             let step = self.cx.host.step().await.ok_or_else(|| self.cancelled(""))?;
             let step = step.map_err(End::Paused)?;
+            self.effort = step.effort;
             self.take_mail(step.mail, replies == 0).await;
             let model = self.providers.model(&self.model_name(step.model)).map_err(End::fault)?;
             let out_of_steps = self.cx.spec.steps.is_some_and(|steps| replies >= steps);
@@ -121,7 +124,7 @@ impl Run {
         preamble: &Preamble,
         messages: &[Arc<Message>],
     ) -> Result<Result<(Reply, Usage), String>, End> {
-        let (host, effort) = (&self.cx.host, self.cx.spec.effort.as_deref());
+        let (host, effort) = (&self.cx.host, self.effort.as_deref());
         let request = ModelRequest { preamble, messages, effort, cache_key: &self.cache_key };
         let mut unfinished = String::new();
         let mut show = |delta: Delta| {

@@ -22,6 +22,8 @@ prompts! {
     pub WRAP_UP = "wrap-up",
     pub WORKTREE = "worktree",
     pub SECOND_OPINION = "second-opinion",
+    pub COMMIT = "commit",
+    pub INIT = "init",
     CHECKS = "checks",
     pub(super) GO_ON = "go-on",
     pub(super) REPEATING = "repeating",
@@ -29,6 +31,8 @@ prompts! {
     pub(super) SUMMARISE = "summarise",
     pub(super) COMPACTED = "compacted",
 }
+
+pub const INSTRUCTIONS_TITLE: &str = "The project's instructions";
 
 /// The parts of a system prompt that depend on the project. Nothing in them tells siblings apart,
 /// so that those share a cached prefix.
@@ -92,7 +96,7 @@ fn system(parts: &[&str], around: &Surroundings) -> String {
         &types,
         &titled("Skills", &around.skills),
         &place,
-        &titled("The project's instructions", around.instructions),
+        &titled(INSTRUCTIONS_TITLE, around.instructions),
     ])
 }
 

@@ -35,20 +35,7 @@ enum Action {
     /// Print a result whole, with its commands and its diff
     Show { id: AgentId },
     /// Hand a result to the parent, and merge its changes into your files
-    Accept {
-        /// Several are checked and accepted as one
-        #[arg(required = true, value_name = "ID")]
-        ids: Vec<AgentId>,
-        /// Take only the changes to this file or folder; repeatable
-        #[arg(long, value_name = "PATH")]
-        only: Vec<PathBuf>,
-        /// Edit the digest first, in $VISUAL or $EDITOR
-        #[arg(long)]
-        edit: bool,
-        /// Do not run checks that are out of date
-        #[arg(long)]
-        skip_checks: bool,
-    },
+    Accept(AcceptArgs),
     /// Run the checks on your files with these results, or with none; exits 1 unless they pass
     Check {
         #[arg(value_name = "ID")]
@@ -70,6 +57,28 @@ enum Action {
     },
     /// Take back accepted changes, keeping later edits
     Undo { id: AgentId },
+}
+
+#[derive(Args)]
+struct AcceptArgs {
+    /// Several are checked and accepted as one
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<AgentId>,
+    /// Take only the changes to this file or folder; repeatable
+    #[arg(long, value_name = "PATH")]
+    only: Vec<PathBuf>,
+    /// Edit the digest first, in $VISUAL or $EDITOR
+    #[arg(long)]
+    edit: bool,
+    /// Do not run checks that are out of date
+    #[arg(long)]
+    skip_checks: bool,
+    /// Commit the changes on this new branch, and leave your files alone
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    branch: Option<String>,
+    /// That commit's message. Default: from the digest
+    #[arg(long, value_name = "TEXT", requires = "branch")]
+    message: Option<String>,
 }
 
 struct Session<'a> {
@@ -98,13 +107,7 @@ pub async fn run(paths: &Paths, args: ReviewArgs) -> Result<Exit> {
             return Ok(Exit::Done);
         }
         Some(Action::Check { ids }) => return session.check(ids, args.json).await,
-        Some(Action::Accept { ids, only, edit, skip_checks }) => match ids[..] {
-            [id] => (id, session.accepting(id, &only, edit, skip_checks).await?, "accepted"),
-            _ => {
-                ensure!(only.is_empty() && !edit, "--only and --edit are for one result");
-                (ids[0], Command::AcceptTogether { agents: ids, skip_checks }, "accepted")
-            }
-        },
+        Some(Action::Accept(args)) => (args.ids[0], session.accepting(args).await?, "accepted"),
         Some(Action::SendBack { id, note }) => {
             let (note, comments) = (note.unwrap_or_default(), Vec::new());
             (id, judge(id, Verdict::SendBack { note, comments }), "sent_back")
@@ -206,20 +209,22 @@ impl Session<'_> {
         Ok(if state == CheckState::Passed { Exit::Done } else { Exit::Failed })
     }
 
-    async fn accepting(
-        &self,
-        id: AgentId,
-        only: &[PathBuf],
-        edit: bool,
-        skip_checks: bool,
-    ) -> Result<Command> {
+    async fn accepting(&self, args: AcceptArgs) -> Result<Command> {
+        let AcceptArgs { ids, only, edit, skip_checks, branch, message } = args;
+        let [id] = ids[..] else {
+            ensure!(
+                only.is_empty() && !edit && branch.is_none(),
+                "--only, --edit and --branch are for one result"
+            );
+            return Ok(Command::AcceptTogether { agents: ids, skip_checks });
+        };
+        let branch = branch.map(|name| NewBranch { name, message });
+        let accept = |version, edited, pick| {
+            let verdict = Verdict::Accept { edited, pick, comments: Vec::new(), branch };
+            Ok(Command::Judge { agent: id, version, verdict, skip_checks })
+        };
         if only.is_empty() && !edit {
-            return Ok(Command::Judge {
-                agent: id,
-                version: None,
-                verdict: Verdict::ACCEPT,
-                skip_checks,
-            });
+            return accept(None, None, None);
         }
         let (_, review) = self.review(id).await?;
         let began_in = SessionFolder::list(&self.paths.project_data())
@@ -230,15 +235,10 @@ impl Session<'_> {
             |(_, info)| self.paths.after_moves(&info.folder),
         );
         let pick = (!only.is_empty())
-            .then(|| pick(&review, only, &self.paths.cwd, &began_in))
+            .then(|| pick(&review, &only, &self.paths.cwd, &began_in))
             .transpose()?;
         let edited = edit.then(|| edited(&review.text)).transpose()?.flatten();
-        Ok(Command::Judge {
-            skip_checks,
-            agent: id,
-            version: Some(review.version),
-            verdict: Verdict::Accept { edited, pick, comments: Vec::new() },
-        })
+        accept(Some(review.version), edited, pick)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `outrider rewind`: the checkpoints, and going back to one, without a screen.
 
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
@@ -63,7 +63,10 @@ pub async fn run(paths: &Paths, args: RewindArgs) -> Result<Exit> {
     let began_in = began_in.map(|it| paths.after_moves(&it.folder)).filter(|it| it.is_dir());
     let named = |written: &[PathBuf]| {
         let base = began_in.as_ref().unwrap_or(&paths.cwd);
-        written.iter().map(|path| seen_from(base, &folded(&paths.cwd, path))).collect()
+        written
+            .iter()
+            .map(|path| crate::workplace::shown(base, &folded(&paths.cwd, path)))
+            .collect()
     };
     let wish =
         |to| Box::new(Rewind { to, restores, keep: named(&args.keep), also: named(&args.also) });
@@ -84,12 +87,6 @@ pub async fn run(paths: &Paths, args: RewindArgs) -> Result<Exit> {
         }
     }
     Ok(Exit::Done)
-}
-
-fn seen_from(base: &std::path::Path, path: &std::path::Path) -> PathBuf {
-    let shared = path.components().zip(base.components()).take_while(|(a, b)| a == b).count();
-    let up = base.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(path.components().skip(shared)).collect()
 }
 
 fn list(checkpoints: &[Checkpoint], json: bool) -> Result<()> {

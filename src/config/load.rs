@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 use toml::{Table, Value};
 
 use super::claude::{self, Rules};
-use super::{Flags, Paths, Settings, endpoint, parse_toml, read_optional};
-use crate::protocol::{Mode, ReviewPolicy, TrustItem};
+use super::{Flags, Paths, Permissions, Settings, endpoint, parse_toml, read_optional};
+use crate::protocol::{ListedRule, Mode, ReviewPolicy, RuleKind, RuleOrigin, TrustItem};
 
 /// Of a project that is not `trusted`, only what tightens a limit or changes looks applies.
 pub fn load(paths: &Paths, flags: &Flags, trusted: bool) -> Result<Settings> {
@@ -27,10 +27,7 @@ pub fn load(paths: &Paths, flags: &Flags, trusted: bool) -> Result<Settings> {
     claude::presume(paths, &mut settings.permissions);
     apply_flags(&mut settings, flags)?;
     for folder in &mut settings.sandbox.writable {
-        *folder = match (folder.strip_prefix("~"), &paths.home) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => paths.project.join(&folder),
-        };
+        *folder = paths.expand(folder, &paths.project);
     }
     let endpoints = endpoint::endpoints(&settings, paths)?;
     settings.model = settings.model.take().or_else(|| endpoint::first_model(&endpoints));
@@ -44,6 +41,35 @@ pub fn trust_items(paths: &Paths) -> Vec<TrustItem> {
     layers
         .map(|layer| TrustItem { text: layer.needs_trust.to_string(), path: layer.path })
         .collect()
+}
+
+/// The permission rules that are in effect, each with where it stands.
+pub fn rules_in_files(paths: &Paths, trusted: bool) -> Result<Vec<ListedRule>> {
+    let mut tables = vec![
+        (read_table(&paths.approved_rules())?, RuleOrigin::Project),
+        (read_table(&paths.user_settings())?, RuleOrigin::UserSettings),
+    ];
+    for path in paths.home.iter().flat_map(|home| claude::files(home)) {
+        tables.push((rules_table(claude::rules(&path)?)?, RuleOrigin::File(path)));
+    }
+    for Layer { path, mut harmless, needs_trust } in project_layers(paths, &user_table(paths)?)? {
+        merge(&mut harmless, if trusted { needs_trust } else { Table::new() });
+        tables.push((harmless, RuleOrigin::File(path)));
+    }
+    let mut rules = Vec::new();
+    for (table, origin) in tables {
+        let Permissions { allow, ask, deny, .. } = table.try_into::<Settings>()?.permissions;
+        for (kind, texts) in
+            [(RuleKind::Allow, allow), (RuleKind::Ask, ask), (RuleKind::Deny, deny)]
+        {
+            rules.extend(texts.into_iter().map(|text| ListedRule {
+                kind,
+                text,
+                origin: origin.clone(),
+            }));
+        }
+    }
+    Ok(rules)
 }
 
 fn user_table(paths: &Paths) -> Result<Table> {

@@ -22,12 +22,13 @@ pub use endpoint::{BUILT_IN, Credential, Endpoint, endpoints};
 pub use file::{decode, read_optional, read_text};
 pub use guarded::{Mechanism, PROTECTED};
 pub use json::{parse_json, plain_json};
-pub use load::{load, trust_items};
+pub use load::{load, rules_in_files, trust_items};
 pub use moves::Moves;
 pub use parse::{check_url, nearest, parse_toml, resembles, squeeze};
 pub use paths::{Paths, create_private_dir};
 pub use save::{
-    allow_in_project, save_checks, save_command, save_key, save_model, save_provider, save_theme,
+    allow_in_project, remove_rule, save_checks, save_command, save_key, save_model, save_provider,
+    save_theme,
 };
 pub use settings::*;
 pub use trust::{is_trusted, trust};

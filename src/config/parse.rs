@@ -129,13 +129,7 @@ pub(super) fn text<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>
 }
 
 pub(super) fn effort<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
-    const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
-    match text(input)?.map(|text| text.to_lowercase()) {
-        Some(text) if !EFFORTS.contains(&text.as_str()) => {
-            Err(D::Error::custom(format!("`{text}` is not one of: {}", EFFORTS.join(", "))))
-        }
-        effort => Ok(effort),
-    }
+    text(input)?.map(|it| crate::protocol::effort_named(&it).map_err(D::Error::custom)).transpose()
 }
 
 pub(super) fn positive<'de, D: Deserializer<'de>, N: From<u32>>(input: D) -> Result<N, D::Error> {

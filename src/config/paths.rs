@@ -48,6 +48,14 @@ impl Paths {
         is_repository(&self.project)
     }
 
+    /// A path as a user writes it: from `~`, or from `base`.
+    pub fn expand(&self, written: &Path, base: &Path) -> PathBuf {
+        match (written.strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => base.join(written),
+        }
+    }
+
     /// The user's `config.toml`.
     pub fn user_settings(&self) -> PathBuf {
         self.config.join("config.toml")

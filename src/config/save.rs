@@ -9,6 +9,7 @@ use super::endpoint::is_key;
 use super::file::write_private;
 use super::parse::check_url;
 use super::{Api, Paths, Settings, parse_toml, read_optional};
+use crate::protocol::RuleKind;
 
 /// Stores a provider's key where only its owner can read it.
 pub fn save_key(paths: &Paths, provider: &str, key: &str) -> Result<()> {
@@ -44,6 +45,19 @@ pub fn allow_in_project(paths: &Paths, rules: &[String]) -> Result<()> {
         }
     }
     edit(&path, |file| set(file, &["permissions"], "allow", allow.iter().collect()))
+}
+
+pub fn remove_rule(path: &Path, kind: RuleKind, rule: &str) -> Result<()> {
+    edit(path, |file| {
+        let list =
+            file.get_mut("permissions").and_then(|it| it.get_mut(kind.as_str())?.as_array_mut());
+        let list = list.context("the rule is no longer there")?;
+        list.retain(|it| it.as_str() != Some(rule));
+        if !list.to_string().contains('\n') {
+            list.fmt();
+        }
+        Ok(())
+    })
 }
 
 /// Keeps the project's `test` or `build` command as the user confirmed it, beside those rules.

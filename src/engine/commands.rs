@@ -4,11 +4,15 @@ use super::core::{Action, Input};
 use super::resources::Question;
 use super::review::Recheck;
 use super::waiters::Waiter;
-use super::{Audience, Caller, Engine, export, rewinds, sentence};
+use super::{
+    Audience, Caller, Engine, commit_message, context_use, export, permissions, rewinds, sentence,
+};
 use crate::config;
+use crate::policy::Rule;
 use crate::protocol::*;
 use crate::state::Timeline;
 use crate::store::Store;
+use crate::workplace::Workplaces;
 
 /// The most events in one reply.
 const MAX_PAGE: usize = 5000;
@@ -68,7 +72,17 @@ impl Engine {
             }
             Command::Rewind(wish) => rewinds::obey(self, caller, *wish, false)?,
             Command::Undo(id) => self.act(caller, Action::Undo(id)),
-            Command::Answer { request, answer } => self.answer(caller, request, answer)?,
+            Command::Answer { request, answer, rules } => {
+                self.answer(caller, request, answer, rules)?
+            }
+            Command::Revoke(rule) => return permissions::revoke(self, rule).map(|()| done),
+            Command::Comment { agent, note, comments } => {
+                self.comment(caller, agent, &note, &comments)
+            }
+            Command::Committed(said) => {
+                commit_message::note_commit(self, said);
+                return Ok(done);
+            }
             Command::Interrupt | Command::Cancel(AgentId::MAIN) => {
                 std::mem::take(&mut self.interrupt).cancel();
                 self.act(caller, Action::Cancel(AgentId::MAIN));
@@ -138,6 +152,15 @@ impl Engine {
                     changes.await.map(Response::Diff).map_err(sentence)
                 });
             }
+            Command::Uncommitted => {
+                self.read_files_for(caller, |it| it.uncommitted().map(Response::Uncommitted))
+            }
+            Command::CommitDiff(files) => {
+                self.read_files_for(caller, move |it| it.commit_diff(&files).map(Response::Diff))
+            }
+            Command::DraftCommit(files) => commit_message::draft(self, caller, files)?,
+            Command::Context(id) => context_use::show(self, caller, id)?,
+            Command::Permissions => return permissions::list(self).map(Response::Rules).map(Some),
             Command::Timeline => self.read_store(caller, timeline)?,
             Command::Export => {
                 self.read_store(caller, |store| export::markdown(store).map(Response::Text))?
@@ -183,6 +206,15 @@ impl Engine {
         Ok(())
     }
 
+    fn read_files_for(
+        &mut self,
+        caller: Caller,
+        read: impl FnOnce(&Workplaces) -> anyhow::Result<Response> + Send + 'static,
+    ) {
+        let reading = self.places.clone().aside(read);
+        self.reply_after(caller, async { reading.await.map_err(sentence) });
+    }
+
     /// Acts once these results' flags say whether the files that they cite have changed since.
     fn recheck(&mut self, ids: Vec<AgentId>, caller: Caller, action: Action) {
         self.reload_if_changed();
@@ -197,7 +229,13 @@ impl Engine {
         });
     }
 
-    fn answer(&mut self, caller: Caller, request: Seq, answer: Answer) -> Result<(), String> {
+    fn answer(
+        &mut self,
+        caller: Caller,
+        request: Seq,
+        answer: Answer,
+        rules: Option<Vec<String>>,
+    ) -> Result<(), String> {
         let (ask, paths) =
             (self.core.request(request)?.ask.clone(), self.resources.setup.paths.clone());
         if let Some(question) = self.resources.questions.remove(&request) {
@@ -214,10 +252,14 @@ impl Engine {
             };
         }
         let mut words = String::new();
+        let offered = ask.approval().map(|it| it.rules.clone()).unwrap_or_default();
+        let rules = rules.filter(|_| !offered.is_empty()).unwrap_or(offered);
+        rules.iter().try_for_each(|rule| rule.parse::<Rule>().map(drop))?;
         match (&ask, &answer) {
-            (Ask::Approval(it), Answer::Approve(Lasting::Project)) if !it.rules.is_empty() => {
-                config::allow_in_project(&paths, &it.rules).map_err(sentence)?;
+            (_, Answer::Approve(Lasting::Project)) if !rules.is_empty() => {
+                config::allow_in_project(&paths, &rules).map_err(sentence)?;
             }
+            (Ask::Install(install), Answer::Approve(_)) => self.run_shell(install.command.clone()),
             (Ask::Trust(items), Answer::Approve(_)) => {
                 config::trust(&paths, items).map_err(sentence)?;
                 self.record(AgentId::MAIN, Event::Answered { request, answer: Some(answer) });
@@ -229,6 +271,7 @@ impl Engine {
         self.act_with_files(caller, AgentId::MAIN, words, move |files| Action::Answer {
             request,
             answer,
+            rules,
             files,
         });
         Ok(())

@@ -5,12 +5,15 @@ mod attachments;
 mod checking;
 mod clients;
 mod commands;
+mod commit_message;
+mod context_use;
 mod core;
 mod effects;
 mod export;
 mod journal;
 mod memory;
 mod open;
+mod permissions;
 mod processes;
 mod prompts;
 mod requests;
@@ -118,8 +121,9 @@ impl Engine {
 
     fn feed(&mut self, input: Input) {
         let output = self.core.step(now(), input);
-        let changes_rights =
-            |it: &Record| matches!(it.event, Event::Controls(_) | Event::Allowed(_));
+        let changes_rights = |it: &Record| {
+            matches!(it.event, Event::Controls(_) | Event::Allowed(_) | Event::Revoked(_))
+        };
         if output.records.iter().any(changes_rights) {
             self.resources.share_rights(self.core.state());
         }

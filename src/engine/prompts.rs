@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::core::{Action, Attachments};
 use super::session_hooks::Armed;
 use super::{Audience, Caller, Engine, attachments};
+use crate::agent::prompt;
 use crate::catalog::HookEvent;
 use crate::digest;
 use crate::hooks::{Decision, Hooks, Occasion};
@@ -34,8 +35,27 @@ impl Engine {
                         .insert_str(0, &(skill.instructions(arguments, &project) + "\n"));
                     message.skill = Some(skill.name.clone());
                 }
+                None if text.split_whitespace().next() == Some("/init") => {
+                    message.attached.insert_str(0, prompt::INIT)
+                }
                 None => {}
             }
+            engine.ready_for(to, &text).map(|()| Action::Send { to, message, files })
+        });
+    }
+
+    /// Quoted code is not the user's own words, so it attaches no files.
+    pub(super) fn comment(
+        &mut self,
+        caller: Caller,
+        to: AgentId,
+        note: &str,
+        comments: &[Comment],
+    ) {
+        let text = format!("I have comments on your changes. {}{}", note.trim(), quoted(comments));
+        let words = comments.iter().fold(note.to_owned(), |words, it| words + "\n" + &it.text);
+        self.submit(caller, to, text.clone(), words, move |engine, attached, files| {
+            let message = UserMessage { attached, ..UserMessage::new(Source::User, &text) };
             engine.ready_for(to, &text).map(|()| Action::Send { to, message, files })
         });
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::core::{Input, Options};
 use super::resources::{ProjectCommand, fill};
-use super::{Audience, Engine};
+use super::{Audience, Engine, permissions};
 use crate::config::{BackgroundRequests, Mechanism};
 use crate::process;
 use crate::protocol::*;
@@ -108,6 +108,8 @@ impl Engine {
             max_agents: settings.limits.agents,
             parallel: settings.limits.parallel,
             checks: fill(settings.review.checks.as_deref().unwrap_or_default(), settings),
+            effort: settings.effort.clone(),
+            folders: Vec::new(),
         }
     }
 
@@ -152,6 +154,12 @@ impl Engine {
             Control::Model(wish) => {
                 controls.model =
                     Some(self.resources.usable_model(&wish, self.state(), AgentId::MAIN)?)
+            }
+            Control::Effort(effort) => {
+                controls.effort = effort.as_deref().map(effort_named).transpose()?
+            }
+            Control::AddFolder(written) => {
+                controls.folders.push(permissions::add_folder(self, &written)?)
             }
             Control::Mode(mode) => controls.mode = mode,
             Control::Review(policy) => controls.review = policy,

@@ -62,7 +62,7 @@ pub fn events(record: &Record) -> Vec<Value> {
                 emit("tool_result", json!({"id": id, "is_error": is_error, "output": output}));
             }
         },
-        Event::Usage { model, usage, .. } => emit(
+        Event::Usage { model, usage, .. } | Event::Spent { model, usage } => emit(
             "usage",
             json!({
                 "model": model,
@@ -183,6 +183,7 @@ pub fn review(agent: &Agent, review: &Review) -> Value {
         "commands": review.commands,
         "files_read": names(&review.files_read),
         "overlaps": overlaps.collect::<Vec<_>>(),
+        "installs": review.report.changes.as_ref().map_or(&[][..], |it| &it.installs),
         "conflicts": review.conflicts,
         "ignored": names(review.report.changes.as_ref().map_or(&[], |it| &it.ignored)),
         "gone": names(review.report.changes.as_ref().map_or(&[], |it| &it.gone)),

@@ -120,6 +120,8 @@ fn summary(agent: &Agent, review: &Review, most_files: usize) -> String {
     if !review.diff.is_empty() && report.changes.as_ref().is_some_and(|changes| changes.in_place) {
         lines.push("  It edited your files in place.".to_owned());
     }
+    let installs = report.changes.iter().flat_map(|changes| &changes.installs);
+    lines.extend(installs.map(|install| format!("  ⚠ It {}", install.advice())));
     let ignored = report.changes.iter().flat_map(|changes| &changes.ignored);
     lines.extend(ignored.take(most_files).map(|it| {
         format!(

@@ -36,6 +36,7 @@ pub struct Permit {
     /// Already recorded; the agent appends it to its history.
     pub mail: Vec<Arc<Message>>,
     pub model: String,
+    pub effort: Option<String>,
     pub wrap_up: bool,
     pub compact: bool,
     /// It was started only to compact, and has nothing to answer.

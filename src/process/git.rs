@@ -89,6 +89,14 @@ impl Git {
         self
     }
 
+    /// With the author and committer that the user's environment names.
+    pub fn with_users_identity(mut self) -> Self {
+        let is_identity =
+            |name: &str| ["GIT_AUTHOR_", "GIT_COMMITTER_"].iter().any(|it| name.starts_with(it));
+        self.run.unset.retain(|name| !name.to_str().is_some_and(is_identity));
+        self
+    }
+
     pub fn in_folder(mut self, folder: &Path) -> Self {
         folder.clone_into(&mut self.run.folder);
         self

@@ -3,6 +3,7 @@
 mod background;
 mod blocking;
 mod capture;
+mod commit;
 mod confine;
 mod environment;
 mod git;
@@ -19,6 +20,7 @@ mod unwatched;
 
 pub use background::{Background, look_again_after};
 pub use capture::plain;
+pub use commit::git_commit;
 pub use confine::{
     Confinement, Mounts, Overlay, can_mount, clear_placeholders, discard, may_have_overlays,
     mechanism, overlay_works, own_loopback, passed_over, scopes_signals,

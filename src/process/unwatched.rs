@@ -75,7 +75,7 @@ pub fn open_shell(
 }
 
 /// Meanwhile Ctrl+C and Ctrl+\ are meant for the child alone.
-fn in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
+pub(super) fn in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
     let mut child = command.spawn().map_err(|error| helper::cannot_run(command, &error))?;
     // SAFETY: an all-zero `sigaction` is valid, and each pointer outlives its call.
     let handlers = [libc::SIGINT, libc::SIGQUIT].map(|signal| unsafe {

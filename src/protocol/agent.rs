@@ -188,6 +188,11 @@ impl Status {
         matches!(self, Self::Paused | Self::Interrupted)
     }
 
+    /// Whether it has work that no result holds yet.
+    pub fn is_unfinished(self) -> bool {
+        self.is_at_work() || self.is_resumable()
+    }
+
     pub fn is_over(self) -> bool {
         matches!(self, Self::Done | Self::Failed | Self::Cancelled)
     }
@@ -217,6 +222,14 @@ impl Pause {
     }
 }
 
+/// The levels of reasoning effort, from the least.
+pub const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+pub fn effort_named(text: &str) -> Result<String, String> {
+    let found = EFFORTS.into_iter().find(|effort| effort.eq_ignore_ascii_case(text.trim()));
+    found.map(Into::into).ok_or_else(|| format!("`{text}` is not one of: {}", EFFORTS.join(", ")))
+}
+
 /// A session's settings that the user can change while it runs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -231,6 +244,12 @@ pub struct Controls {
     /// The commands that every change must pass.
     #[serde(skip_serializing_if = "is_default")]
     pub checks: Vec<String>,
+    /// How hard the parent reasons, and the subagents whose type does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub effort: Option<String>,
+    /// Beyond the project, those in which agents may work as in it.
+    #[serde(with = "super::any_path", skip_serializing_if = "is_default")]
+    pub folders: Vec<PathBuf>,
 }
 
 /// A saved session, as lists show it.

@@ -38,6 +38,9 @@ pub struct ChangeSet {
     /// The permissions of the folders that it removed in place, where those were unusual.
     #[serde(skip_serializing_if = "is_default")]
     pub folders: Vec<(PathBuf, u32)>,
+    /// What only its worktree has installed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub installs: Vec<super::Install>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -47,7 +47,20 @@ pub enum Command {
     Answer {
         request: Seq,
         answer: Answer,
+        /// For a lasting approval, in the place of those that were offered.
+        #[serde(default)]
+        rules: Option<Vec<String>>,
     },
+    /// Takes a permission rule or an added folder away.
+    Revoke(ListedRule),
+    /// Comments on work that has no result to judge.
+    Comment {
+        agent: AgentId,
+        note: String,
+        comments: Vec<Comment>,
+    },
+    /// The user has made the commit that this sentence describes.
+    Committed(String),
     /// Refused if `version` is given and is not the latest, or already has this verdict.
     ///
     /// An accept first runs checks that are out of date, and is refused if one newly fails.
@@ -122,6 +135,13 @@ pub enum Command {
         id: ProcessId,
         from: u64,
     },
+    Uncommitted,
+    /// What a commit of these files would change.
+    CommitDiff(Vec<CommitFile>),
+    /// Has a model write a message for that commit.
+    DraftCommit(Vec<CommitFile>),
+    Context(AgentId),
+    Permissions,
     Timeline,
     Catalog,
     /// Shows each MCP server's state in the parent's pane, and tries failed ones again.
@@ -142,6 +162,10 @@ pub enum Control {
     MaxAgents(u32),
     Parallel(u32),
     Checks(Vec<String>),
+    /// Absent leaves it to the model.
+    Effort(Option<String>),
+    /// As the user wrote its path.
+    AddFolder(String),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -166,6 +190,21 @@ pub enum Response {
     Rewind(Box<RewindPlan>),
     Catalog(Listing),
     Memories(Vec<Memory>),
+    Uncommitted(Uncommitted),
+    Context(ContextUse),
+    Rules(Vec<ListedRule>),
+}
+
+/// What fills an agent's context.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ContextUse {
+    pub model: String,
+    pub window: Option<u64>,
+    pub compacts_at: Option<u64>,
+    /// Whether the sum is the provider's own count.
+    pub is_counted: bool,
+    /// Each with its tokens, the largest first.
+    pub parts: Vec<(String, u64)>,
 }
 
 /// What the user can choose from.

@@ -69,6 +69,11 @@ pub enum Event {
         /// The model's context window, where known.
         window: Option<u64>,
     },
+    /// On a request that is no part of its history, such as for a commit's message.
+    Spent {
+        model: String,
+        usage: Usage,
+    },
     /// The agent's history starts anew with this summary. Its transcript stays.
     Compacted(Arc<Message>),
     /// This event's `seq` names the request.
@@ -80,6 +85,8 @@ pub enum Event {
     },
     /// Permission rules approved for the rest of the session.
     Allowed(Vec<String>),
+    /// One of those no longer is.
+    Revoked(String),
     /// This event's `seq` names the version.
     Report(Arc<Report>),
     /// The flags of its latest result, now that `stale` has been checked again.

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Install, words};
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ask {
@@ -17,6 +19,21 @@ pub enum Ask {
     Plan,
     /// The project's own files that can run code or redirect a key.
     Trust(Vec<TrustItem>),
+    /// What a background agent was refused. [`Answer::Approve`] allows it, and has it carry on.
+    Denied(Approval),
+    /// What accepted changes need. [`Answer::Approve`] runs it as the user's own command.
+    Install(Install),
+}
+
+impl Ask {
+    /// Whether nothing waits for the answer.
+    pub fn is_offer(&self) -> bool {
+        matches!(self, Self::Denied(_) | Self::Install(_))
+    }
+
+    pub fn approval(&self) -> Option<&Approval> {
+        if let Self::Approval(it) | Self::Denied(it) = self { Some(it) } else { None }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -56,4 +73,34 @@ pub enum Lasting {
     Once,
     Session,
     Project,
+}
+
+/// A line of `/permissions`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedRule {
+    pub kind: RuleKind,
+    pub text: String,
+    pub origin: RuleOrigin,
+}
+
+words! {
+    RuleKind {
+        Deny = "deny",
+        Ask = "ask",
+        Allow = "allow",
+        /// One that `/add-dir` has opened.
+        Folder = "folder",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuleOrigin {
+    Session,
+    /// Approved always in this project.
+    Project,
+    UserSettings,
+    Flag,
+    /// A file that Outrider does not write, since a team or another tool shares it.
+    File(#[serde(with = "super::any_path")] PathBuf),
 }

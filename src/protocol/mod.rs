@@ -7,6 +7,7 @@ mod agent;
 mod changes;
 mod check;
 mod command;
+mod commit;
 mod event;
 mod facts;
 mod id;
@@ -18,12 +19,14 @@ mod report;
 mod rewind;
 mod task;
 mod text;
+mod tokens;
 mod wire;
 
 pub use agent::*;
 pub use changes::*;
 pub use check::*;
 pub use command::*;
+pub use commit::*;
 pub use event::*;
 pub use facts::*;
 pub use id::*;
@@ -35,12 +38,13 @@ pub use report::*;
 pub use rewind::*;
 pub use task::*;
 pub use text::*;
+pub use tokens::*;
 pub use wire::{any_path, from_json};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Keeps absent fields out of the store.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -141,6 +141,8 @@ pub enum Verdict {
         /// For whoever gets the result.
         #[serde(default, skip_serializing_if = "is_default")]
         comments: Vec<Comment>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        branch: Option<NewBranch>,
     },
     SendBack {
         note: String,
@@ -154,7 +156,13 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub const ACCEPT: Self = Self::Accept { edited: None, pick: None, comments: Vec::new() };
+    pub const ACCEPT: Self =
+        Self::Accept { edited: None, pick: None, comments: Vec::new(), branch: None };
+
+    /// Where an accept commits the changes, in the place of the user's files.
+    pub fn branch(&self) -> Option<&NewBranch> {
+        if let Self::Accept { branch, .. } = self { branch.as_ref() } else { None }
+    }
 
     pub fn as_str(&self) -> &'static str {
         match self {

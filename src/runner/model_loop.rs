@@ -48,7 +48,7 @@ impl ModelLoop {
             seen.filter_map(|seen| Some((cx.place.folder.join(&seen.path), seen.fingerprint?)));
         cx.known_files = Mutex::new(known.collect());
         let history = History::new(messages, history.tokens, history.begun);
-        Ok(agent::Run { cx, providers, preamble, cache_key, history })
+        Ok(agent::Run { cx, providers, preamble, cache_key, history, effort: None })
     }
 }
 

@@ -12,16 +12,22 @@ use crate::protocol::*;
 pub struct Agent {
     pub id: AgentId,
     pub spec: Arc<Spec>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub children: Vec<AgentId>,
     pub model: String,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub background: bool,
     /// The id of its parent's call that waits for it.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub awaited_by: Option<String>,
     /// Its parent's model has asked for a result that it has not had yet.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub expected: bool,
     pub status: Status,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub reason: Option<String>,
     /// Why it is paused.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cause: Option<Cause>,
     /// When it entered this status.
     pub since: Millis,
@@ -29,11 +35,13 @@ pub struct Agent {
     pub active_at: Millis,
     worked: Millis,
     /// The calls of its last reply that have no result yet.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub open_calls: Vec<OpenCall>,
     pub calls_made: u32,
     pub has_history: bool,
     /// The last event after which its history had no open call. A fork starts there.
     pub settled_at: Seq,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub mail: Vec<Mail>,
     pub spend_by_model: BTreeMap<String, Spend>,
     /// What it and its descendants have cost since its last result.
@@ -42,16 +50,24 @@ pub struct Agent {
     /// The size of its last request and reply.
     pub context_tokens: u64,
     first_context_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub window: Option<u64>,
     /// How often its gate or its checks have failed since its last result.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub failed_runs: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub checking: Option<Checking>,
     /// Absent unless it is an attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub contest: Option<Contest>,
     /// Its latest result.
     pub headline: Option<Headline>,
     /// Since the last result that was accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub had_changes_rejected: bool,
+    /// Calls that it was denied in the background, and may make until its next result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_calls: Vec<Approval>,
 }
 
 /// How an attempt stands among the others.
@@ -83,6 +99,7 @@ pub struct Headline {
     pub result: Outcome,
     pub ending: Ending,
     pub tldr: String,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub flags: Vec<Flag>,
     pub citations_seen: usize,
     pub files_changed: usize,
@@ -91,7 +108,9 @@ pub struct Headline {
     pub verdict: Option<Verdict>,
     /// The event that gave it.
     pub judged_at: Seq,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub undone: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub checks: Option<ChecksGist>,
 }
 
@@ -146,6 +165,7 @@ impl Agent {
             contest: spec.attempts.map(|_| Contest::Open),
             headline: None,
             had_changes_rejected: false,
+            allowed_calls: Vec::new(),
             spec,
         }
     }
@@ -187,6 +207,9 @@ impl Agent {
                     self.first_context_tokens = usage.input_tokens;
                 }
             }
+            Event::Spent { model, usage } => {
+                self.spend_by_model.entry(model.clone()).or_default().add(usage)
+            }
             Event::Compacted(_) => self.context_tokens = 0,
             Event::Gate(gate) => self.failed_runs += u32::from(!gate.passed()),
             Event::Checking(checking) => self.checking = *checking,
@@ -208,7 +231,7 @@ impl Agent {
             Event::SetAside(_) => self.contest = Some(Contest::SetAside),
             Event::Report(report) => {
                 (self.headline, self.failed_runs) = (Some(Headline::of(report, record.seq)), 0);
-                self.run_cost_usd = 0.0;
+                (self.run_cost_usd, self.allowed_calls) = Default::default();
             }
             Event::Verdict { verdict, .. } => {
                 if let Some(headline) = &mut self.headline {
@@ -330,6 +353,16 @@ impl Headline {
 
     pub fn is_accepted(&self) -> bool {
         matches!(self.verdict, Some(Verdict::Accept { .. }))
+    }
+
+    /// The branch that its changes were accepted onto.
+    pub fn branch(&self) -> Option<&NewBranch> {
+        self.verdict.as_ref()?.branch()
+    }
+
+    /// Whether an accept has put its changes into the files, and they are still there.
+    pub fn has_landed(&self) -> bool {
+        self.is_accepted() && !self.undone && self.branch().is_none()
     }
 
     pub fn is_reverted(&self) -> bool {

@@ -105,11 +105,17 @@ impl State {
                 }
             }
             Event::Restored(_) => _ = self.due.remove(&id),
-            Event::Usage { usage, .. } => self.charge(id, usage),
+            Event::Usage { usage, .. } | Event::Spent { usage, .. } => self.charge(id, usage),
             Event::Asked(ask) => {
                 self.requests.insert(record.seq, OpenAsk { agent: id, ask: ask.clone() });
             }
-            Event::Answered { request, .. } => _ = self.requests.remove(request),
+            Event::Answered { request, answer } => {
+                let asked = self.requests.remove(request).map(|it| it.ask);
+                if let (Some(Ask::Denied(call)), Some(Answer::Approve(_))) = (asked, answer) {
+                    self.agents[id.index()].allowed_calls.push(call);
+                }
+            }
+            Event::Revoked(rule) => self.allowed.retain(|it| it != rule),
             Event::Allowed(rules) => self.allowed.extend_from_slice(rules),
             Event::Pipeline { number, progress } => {
                 if let Progress::Started(plan) = progress {
@@ -178,6 +184,17 @@ impl State {
         if let Some(child) = self.awaited_by(caller, &result.id).and_then(|it| self.agent_mut(it)) {
             child.awaited_by = None;
         }
+    }
+
+    /// How hard it reasons. Only the parent's effort can be switched while it works.
+    pub fn effort(&self, id: AgentId) -> Option<String> {
+        if id.is_main() { &self.controls.effort } else { &self[id].spec.effort }.clone()
+    }
+
+    /// The request for whose answer it waits.
+    pub fn asking(&self, id: AgentId) -> Option<&Ask> {
+        let own = self.requests.values().filter(|request| request.agent == id);
+        own.map(|request| &request.ask).find(|ask| !ask.is_offer())
     }
 
     /// The subagent whose result this call is for.

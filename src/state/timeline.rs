@@ -29,7 +29,7 @@ impl Timeline {
     }
 
     fn phase(&self, agent: &Agent) -> Option<Activity> {
-        let asks = || self.state.requests.values().any(|request| request.agent == agent.id);
+        let asks = || self.state.asking(agent.id).is_some();
         match agent.status {
             Status::Queued => Some(Activity::Queued),
             Status::Running if agent.open_calls.is_empty() => Some(Activity::Model),

@@ -47,10 +47,17 @@ pub(super) fn limits(Call { cx, leave, action, .. }: Call) -> Option<Limits> {
         let real = named.filter_map(|path| Some(cx.locate(path.to_str()?).ok()?.real));
         hidden.extend(real.filter(|it| standing.hides(it)).map(|it| standing.in_checkout(&it)));
     }
-    (!is_let_out).then(|| Limits {
+    let mut writable = if reads { Vec::new() } else { settings.writable.clone() };
+    if access == Access::Write
+        && standing.worktree.is_none()
+        && standing.grant.write_scopes.is_empty()
+    {
+        writable.extend_from_slice(&standing.rules.folders);
+    }
+    (!is_let_out).then_some(Limits {
         access,
         network: settings.network && !reads || approved && access != Access::ReadOnly,
-        writable: if reads { Vec::new() } else { settings.writable.clone() },
+        writable,
         hidden,
     })
 }

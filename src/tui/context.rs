@@ -15,6 +15,7 @@ use super::keymap::{Action, Keymap};
 use super::launcher::Launcher;
 use super::layer::{Layer, Reply};
 use super::overlay::Prompt;
+use super::review::Drafts;
 use super::standing::Heard;
 use super::theme::{Theme, Themes, glyph};
 use crate::config::Paths;
@@ -44,6 +45,9 @@ pub struct Context {
     pub(super) services: Rc<dyn Services>,
     /// The launcher, if it was closed without launching.
     pub(super) unlaunched: Option<Launcher>,
+    pub(super) drafts: Drafts,
+    /// What the user wrote for a commit that was not made.
+    pub(super) commit_message: String,
     /// Stays until the next key.
     pub(super) toast: Option<(Level, String)>,
     /// When the frame being drawn goes out of date by itself.
@@ -83,6 +87,8 @@ impl Context {
             heard: Heard::new(),
             services,
             unlaunched: None,
+            drafts: Drafts::new(),
+            commit_message: String::new(),
             paths,
             now: now(),
             cursor: None,

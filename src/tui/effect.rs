@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use super::keymap::Action;
 use super::layer::{Layer, Reply};
 use crate::link::Ticket;
-use crate::protocol::{AgentId, Command};
+use crate::protocol::{AgentId, Command, CommitFile};
 
 /// For the workspace to do.
 pub enum Ask {
@@ -38,6 +38,8 @@ pub enum Effect {
     EditFile(PathBuf, Option<u32>),
     EditText(Ticket, String),
     Shell(Option<PathBuf>),
+    /// With its message. The reply describes the commit, or has what git printed.
+    Commit(Ticket, Vec<CommitFile>, String),
     Notify(String),
     Suspend,
     Exit(Exit),

@@ -2,8 +2,10 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
+use ratatui::style::Style;
+use ratatui::symbols::border;
 use ratatui::text::Line;
-use ratatui::widgets::{Block, BorderType, Clear, Widget};
+use ratatui::widgets::{Clear, Widget};
 
 use super::text;
 use super::theme::Theme;
@@ -48,10 +50,10 @@ impl Frame {
         }
         // The focus shows in the line's weight too, for screens without colour.
         let (line, style) = match self.focused {
-            true => (BorderType::Thick, theme.border_focus),
-            false => (BorderType::Rounded, theme.border),
+            true => (border::THICK, theme.border_focus),
+            false => (border::ROUNDED, theme.border),
         };
-        Block::bordered().border_type(line).border_style(style).render(area, buf);
+        draw_border(line, style, area, buf);
         let room = usize::from(area.width) - TRIM;
         let beside = |other: &Line| room.saturating_sub(other.width() + GAP * other.width().min(1));
         let least = self.title.width().min(SHORTEST_TITLE);
@@ -103,6 +105,25 @@ impl Frame {
         Clear.render(area, buf);
         self.draw(area, buf, theme)
     }
+}
+
+/// A `Block` would visit every cell inside too.
+fn draw_border(line: border::Set, style: Style, area: Rect, buf: &mut Buffer) {
+    let (left, right, top, bottom) = (area.x, area.right() - 1, area.y, area.bottom() - 1);
+    let mut put =
+        |x, y, symbol| _ = buf.cell_mut((x, y)).map(|it| it.set_symbol(symbol).set_style(style));
+    for x in left + 1..right {
+        put(x, top, line.horizontal_top);
+        put(x, bottom, line.horizontal_bottom);
+    }
+    for y in top + 1..bottom {
+        put(left, y, line.vertical_left);
+        put(right, y, line.vertical_right);
+    }
+    put(left, top, line.top_left);
+    put(right, top, line.top_right);
+    put(left, bottom, line.bottom_left);
+    put(right, bottom, line.bottom_right);
 }
 
 fn fit(label: Line<'static>, width: usize) -> Line<'static> {

@@ -4,6 +4,7 @@
 //! of layers, and routes keys to them by the `keymap`.
 
 mod checks;
+mod commit;
 mod compare;
 mod composer;
 mod context;

@@ -6,9 +6,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::context::Context;
+use super::keymap::Action;
 use super::theme::{Theme, glyph};
 use super::{checks, text};
-use crate::protocol::{AgentId, Ask, Checking, Millis, Status, Verdict, count};
+use crate::protocol::{Access, AgentId, Approval, Ask, Checking, Millis, Status, Verdict, count};
 use crate::state::{Agent, Contest, State};
 
 /// An agent that has shown no sign of life for this long is marked.
@@ -36,10 +37,6 @@ pub struct Standing {
     pub style: Style,
 }
 
-pub fn asking(state: &State, id: AgentId) -> Option<&Ask> {
-    state.requests.values().find(|request| request.agent == id).map(|request| &request.ask)
-}
-
 /// Whether work has stopped that the user would want to go on with.
 pub fn can_resume(state: &State) -> bool {
     let failed = state.agent(AgentId::MAIN).is_some_and(|main| main.status == Status::Failed);
@@ -61,11 +58,11 @@ pub fn retry<'a>(agent: &Agent, cx: &'a Context) -> Option<&'a (Millis, String)>
 pub fn urgency(agent: &Agent, cx: &Context) -> Urgency {
     let lands = agent.checking.is_some_and(|checks| checks.lands);
     match agent.status {
-        Status::Held if lands && asking(&cx.state, agent.id).is_none() => Urgency::Working,
+        Status::Held if lands && cx.state.asking(agent.id).is_none() => Urgency::Working,
         Status::Held | Status::Paused | Status::Interrupted => Urgency::NeedsUser,
         Status::Done | Status::Failed | Status::Cancelled => Urgency::Over,
         Status::Queued => Urgency::Queued,
-        _ if asking(&cx.state, agent.id).is_some() => Urgency::NeedsUser,
+        _ if cx.state.asking(agent.id).is_some() => Urgency::NeedsUser,
         _ if silence(agent, cx).is_some() || retry(agent, cx).is_some() => Urgency::Stuck,
         Status::Running | Status::Waiting => Urgency::Working,
     }
@@ -74,7 +71,7 @@ pub fn urgency(agent: &Agent, cx: &Context) -> Urgency {
 impl Standing {
     pub fn of(agent: &Agent, cx: &Context) -> Self {
         let is_busy = agent.status.is_at_work() || agent.checking.is_some();
-        let asks = is_busy && asking(&cx.state, agent.id).is_some();
+        let asks = is_busy && cx.state.asking(agent.id).is_some();
         let theme = &cx.theme;
         let new = |glyph, words: &str, style| Self { glyph, words: words.to_owned(), style };
         let plain =
@@ -130,7 +127,7 @@ impl Standing {
 
 /// What the agent is doing now, or what came of it, in one line.
 pub fn activity(agent: &Agent, cx: &Context) -> String {
-    if let Some(ask) = asking(&cx.state, agent.id) {
+    if let Some(ask) = cx.state.asking(agent.id) {
         return request(ask);
     } else if let Some((_, reason)) = retry(agent, cx) {
         return reason.clone();
@@ -158,17 +155,30 @@ pub fn activity(agent: &Agent, cx: &Context) -> String {
 /// Follows the name of who asks.
 pub fn request(ask: &Ask) -> String {
     match ask {
-        Ask::Approval(approval) => {
-            let verb = match approval.tool.as_str() {
-                "bash" => "run",
-                "check" => "run the check",
-                tool => tool,
-            };
-            format!("asks to {verb} {}", text::cut(&approval.subject, 200))
-        }
+        Ask::Approval(approval) => format!("asks to {}", deed(approval)),
+        Ask::Denied(approval) => format!("was not allowed to {}", deed(approval)),
+        Ask::Install(install) => format!("needs {} installed", text::cut(&install.lack(), 200)),
         Ask::Question { question, .. } => format!("asks: {}", text::cut(question, 200)),
         Ask::Plan => "has a plan ready".to_owned(),
         Ask::Trust(_) => "asks whether to trust this project's settings".to_owned(),
+    }
+}
+
+fn deed(approval: &Approval) -> String {
+    let verb = match approval.tool.as_str() {
+        "bash" => "run",
+        "check" => "run the check",
+        tool => tool,
+    };
+    format!("{verb} {}", text::cut(&approval.subject, 200))
+}
+
+/// On a writer at work, the key that closes a pane shows its diff so far.
+pub fn as_meant(action: Action, id: AgentId, state: &State) -> Action {
+    let writes = |it: &Agent| it.status.is_unfinished() && it.spec.grant.access == Access::Write;
+    match action {
+        Action::Dismiss if id.is_main() || state.agent(id).is_some_and(writes) => Action::Diff,
+        action => action,
     }
 }
 

@@ -144,7 +144,7 @@ fn a_send_back_carries_comments_and_keeps_the_earlier_version() {
     let site = project(&mock);
     let screen = review(&site);
     screen.press("d j c").wait_for("Comment on NOTES.md:1").send("Say why.").wait_for("1 comment");
-    screen.press("d esc").wait_for("Your comments are not sent");
+    screen.press("d esc").wait_for("to main").send("/review").wait_for("Your comments");
     screen.press("s").wait_for("Send a1 back").send("Nearly.");
     let news = mock.wait_for(|r| r.step() == 3).news();
     assert_has(&news, "Nearly.");

@@ -11,8 +11,7 @@ const MOST_COMMANDS: usize = 50;
 const LONGEST_COMMAND: usize = 1000;
 
 /// Fills in what was run. The rest comes from the diff and the checks.
-pub fn facts(case: &Case) -> WorkFacts {
-    let trail = Trail::of(case);
+pub fn facts(case: &Case, trail: &Trail) -> WorkFacts {
     let history = History::of(case, &trail.acts[trail.first_new_act..]);
     WorkFacts {
         commands_since_edit: told(&history.since_edit(|_| true)),

@@ -12,7 +12,6 @@ mod words;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use self::facts::facts;
 use self::flags::{changes, citations, malformed, success, unlooked};
 use self::run::request::Assignment;
 use self::run::trail::Trail;
@@ -48,7 +47,7 @@ pub struct Case<'a> {
     pub folders: &'a [PathBuf],
 }
 
-pub fn check(case: &Case, files: &dyn Files) -> (Vec<Flag>, Vec<Citation>) {
+pub fn check(case: &Case, files: &dyn Files) -> (Vec<Flag>, Vec<Citation>, WorkFacts) {
     let (mut prose, trail) = (Prose::of(case.digest), Trail::of(case));
     let request = Assignment::of(&trail);
     prose.is_plan |= request.is_for_plan && !trail.tried_to_write();
@@ -59,7 +58,7 @@ pub fn check(case: &Case, files: &dyn Files) -> (Vec<Flag>, Vec<Citation>) {
     flags.extend(success::check(case, &prose, &trail));
     flags.extend(changes::check(case, &prose, &trail, &request, files));
     flags.extend(denied_calls(&trail));
-    (shortened(flags), cited.citations)
+    (shortened(flags), cited.citations, facts::facts(case, &trail))
 }
 
 /// Adds `stale` for the cited files that have changed since the report was made.

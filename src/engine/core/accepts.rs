@@ -4,11 +4,11 @@
 
 use std::collections::VecDeque;
 
-use super::hazards::outcome;
+use super::hazards::{lacks, outcome};
 use super::phase::{Judge, Trigger};
 use super::{Core, Effect, Examined, Payload, Ticket};
 use crate::protocol::*;
-use crate::workplace::{CandidatePart, Merge, MergeOrder, Merged};
+use crate::workplace::{CandidatePart, Merge, MergeOrder, Merged, installs_for};
 
 /// Only the first is under way.
 pub(super) type Merges = VecDeque<Pending>;
@@ -93,6 +93,8 @@ impl Core {
         // The first merge is the one that compares the files with those that were checked.
         agents.sort_by_key(|id| !self.reports.get(id).is_some_and(|it| it.changes_files()));
         let first = *agents.first().ok_or("name a result to accept")?;
+        // Checks are of the user's files, which a branch leaves alone.
+        let skips_checks = skips_checks || verdict.branch().is_some();
         let accept = Accept {
             agents,
             verdict,
@@ -129,7 +131,10 @@ impl Core {
     fn merge_next(&mut self, accept: Accept, checked: Option<String>) {
         let (id, pick) = (accept.agents[0], accept.pick());
         let CandidatePart { changes, in_place, .. } = self.part(id, None);
-        let merge = Merge::accepting(in_place, &changes, pick.as_ref());
+        let merge = match accept.verdict.branch() {
+            Some(branch) => Some(self.onto_branch(id, &accept.verdict, branch, pick)),
+            None => Merge::accepting(in_place, &changes, pick.as_ref()),
+        };
         self.merge(id, merge, checked, Purpose::Accept(accept));
     }
 
@@ -244,7 +249,11 @@ impl Core {
             }
             (Purpose::Accept(mut accept), Ok(merged)) if !merged.is_outdated => {
                 let CandidatePart { changes, in_place, .. } = self.part(id, None);
-                accept.said.extend(outcome(id, &accept.verdict, &changes, in_place));
+                let stay = if in_place { " Its edits are still in your files too." } else { "" };
+                let committed =
+                    merged.commit.as_ref().map(|it| format!("Accepted {id}: {it}{stay}"));
+                accept.said.extend(committed.or(outcome(id, &accept.verdict, &changes, in_place)));
+                accept.said.extend(lacks(&changes, &accept.verdict));
                 accept.said.extend(self.fate_of_comments(id, &accept.verdict));
                 if self.state[id].headline.as_ref().is_some_and(|headline| headline.undone) {
                     self.tell_parent(id, |it| {
@@ -276,6 +285,7 @@ impl Core {
             }
             (Purpose::Undo(ticket), Ok(_)) => {
                 self.record(id, Event::Undone);
+                self.withdraw_offers(id);
                 self.shift(id, Trigger::Restore);
                 self.tell_parent(id, |label| format!("The user undid the changes of {label}."));
                 self.answer(ticket, reply(vec![format!("Undid {id}'s changes.")]));
@@ -290,7 +300,13 @@ impl Core {
     /// Records an accept or a reject whose merge is through, and hands the outcome to the parent.
     fn record_verdict(&mut self, id: AgentId, verdict: Verdict, by_user: bool, merged: &Merged) {
         let accepted = matches!(verdict, Verdict::Accept { .. });
+        let changes = self.reports.get(&id).and_then(|report| report.changes.as_ref());
+        let installs = changes.map(|it| installs_for(it, &verdict)).unwrap_or_default();
         self.record(id, Event::Verdict { verdict, by_user });
+        if by_user {
+            self.withdraw_offers(id);
+        }
+        installs.into_iter().for_each(|install| self.offer(id, Ask::Install(install)));
         self.recall_reviewer(id);
         let status = self.state[id].headline.as_ref().map_or(Status::Done, |it| it.ending.status());
         self.shift(id, Trigger::End(status, (!accepted).then(|| "rejected".to_owned())));

@@ -49,6 +49,7 @@ impl Core {
         self.runs.entry(id).and_modify(|run| run.is_cancelled = true);
         self.perform(Effect::Cancel(id));
         self.stop_processes_of(id);
+        self.withdraw_offers(id);
         self.end_waits(id);
         if self.phase(id) == Phase::Checking {
             // There are none if it is a gate that runs.
@@ -156,7 +157,7 @@ impl Core {
                 }
             )*};
         }
-        follow!(model, mode, review, max_cost_usd, max_agents, parallel, checks);
+        follow!(model, mode, review, max_cost_usd, max_agents, parallel, checks, effort);
         controls.model = controls.model.or(self.state.controls.model.clone());
         self.record(AgentId::MAIN, Event::Defaults(new));
         self.set_controls(controls);

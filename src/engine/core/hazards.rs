@@ -75,7 +75,19 @@ pub(super) fn fate_of_changes(headline: &Headline, changes: &ChangeSet) -> Optio
     let fate = match &headline.verdict {
         _ if changes.files.is_empty() => None,
         _ if headline.undone => Some("The user has undone its changes.".to_owned()),
-        Some(Verdict::Accept { pick, .. }) => Some(left_out(changes, pick.as_ref())),
+        Some(verdict @ Verdict::Accept { pick, branch, .. }) => {
+            let place = match branch {
+                Some(NewBranch { name, .. }) if changes.in_place => {
+                    format!("committed on the new branch {name}, and still in your files")
+                }
+                Some(NewBranch { name, .. }) => {
+                    format!("committed on the new branch {name}, and not in your files")
+                }
+                None => "in your files".to_owned(),
+            };
+            let taken = left_out(changes, pick.as_ref(), &place);
+            Some(lacks(changes, verdict).into_iter().fold(taken, |all, lack| all + "\n" + &lack))
+        }
         Some(Verdict::Reject { revert: true, .. }) if changes.in_place => {
             Some("Its edits were reverted.".to_owned())
         }
@@ -113,19 +125,25 @@ fn dropped(changes: &ChangeSet) -> Option<String> {
     (!changes.dropped_from_git.is_empty()).then(|| changes.dropped_from_git.join(", "))
 }
 
-fn left_out(changes: &ChangeSet, pick: Option<&Pick>) -> String {
+/// What the accepted changes need before they work in the checkout.
+pub(super) fn lacks(changes: &ChangeSet, verdict: &Verdict) -> Vec<String> {
+    let installs = workplace::installs_for(changes, verdict);
+    installs.iter().map(|install| format!("It {}.", install.advice())).collect()
+}
+
+fn left_out(changes: &ChangeSet, pick: Option<&Pick>, place: &str) -> String {
     const NAMED: usize = 20;
     let left = workplace::left_out(changes, pick);
     let names = left.iter().take(NAMED).map(|(file, partly)| {
         format!("\n- {}{}", if *partly { "some hunks of " } else { "" }, file.path.display())
     });
     match (left.len(), names.collect::<String>()) {
-        (0, _) => "Its changes are in your files.".to_owned(),
+        (0, _) => format!("Its changes are {place}."),
         (..=NAMED, names) => {
-            format!("Its changes are in your files, but these were left out:{names}")
+            format!("Its changes are {place}, but these were left out:{names}")
         }
         (all, names) => {
-            format!("Its changes are in your files, but {all} were left out, among them:{names}")
+            format!("Its changes are {place}, but {all} were left out, among them:{names}")
         }
     }
 }

@@ -1,18 +1,42 @@
-//! Requests that wait for the user: approvals, questions and the plan.
+//! Requests that wait for the user: approvals, questions, the plan and offers.
 
 use super::slots::Wait;
 use super::{Attachments, Audience, Core, Effect, Payload, Ticket};
 use crate::agent::prompt;
 use crate::protocol::*;
+use crate::state::OpenAsk;
 
 impl Core {
     pub(super) fn ask(&mut self, id: AgentId, ticket: Ticket, call: String, ask: Ask) {
+        let allowed = &self.state[id].allowed_calls;
+        if ask.approval().is_some_and(|call| allowed.contains(call)) {
+            return self.answer(ticket, Ok(Payload::Answer(Answer::Approve(Lasting::Once))));
+        }
         if let Some(refusal) = self.why_not_ask(id, &ask) {
+            if let Ask::Approval(call) = ask {
+                self.offer(id, Ask::Denied(call));
+            }
             return self.answer(ticket, Err(refusal));
         }
         self.perform(Effect::Notify(id, ask.clone()));
         let request = self.record(id, Event::Asked(ask));
         self.begin_wait(id, ticket, call, Wait::Answer { request });
+    }
+
+    /// Puts something into the inbox that nothing waits for.
+    pub(super) fn offer(&mut self, id: AgentId, ask: Ask) {
+        let is_new = !self.state.requests.values().any(|it| it.agent == id && it.ask == ask);
+        if self.audience == Audience::Screen && is_new && !self.is_cancelled(id) {
+            self.record(id, Event::Asked(ask));
+        }
+    }
+
+    /// Those about this agent and its descendants.
+    pub(super) fn withdraw_offers(&mut self, id: AgentId) {
+        if self.state.requests.values().any(|it| it.ask.is_offer()) {
+            let agents = self.state.subtree(id);
+            self.withdraw_where(|it| it.ask.is_offer() && agents.contains(&it.agent));
+        }
     }
 
     fn why_not_ask(&self, id: AgentId, ask: &Ask) -> Option<String> {
@@ -31,6 +55,9 @@ impl Core {
         let launched_there = denies && in_background().any(|agent| agent.spec.background);
         let cause = nobody.or(launched_there.then_some("a background agent cannot ask for it"))?;
         let remedy = match approval.rules.join(", ") {
+            _ if nobody.is_none() => " The user sees this, and you are told if they allow it. \
+                                      Do what you can without it, then report."
+                .to_owned(),
             rules if rules.is_empty() => String::new(),
             rules => {
                 format!(" The user can allow it with the rule {rules} or another permission mode.")
@@ -39,7 +66,7 @@ impl Core {
         Some(format!("Denied: this needs approval, and {cause}. {}{remedy}", approval.why))
     }
 
-    pub fn request(&self, request: Seq) -> Result<&crate::state::OpenAsk, String> {
+    pub fn request(&self, request: Seq) -> Result<&OpenAsk, String> {
         let asked = self.state.requests.get(&request);
         asked.ok_or_else(|| "that request has already been answered or withdrawn".into())
     }
@@ -48,14 +75,14 @@ impl Core {
         &mut self,
         request: Seq,
         answer: Answer,
+        rules: Vec<String>,
         files: Attachments,
     ) -> Result<(), String> {
         let (asked, main) = (self.request(request)?.clone(), AgentId::MAIN);
-        if let (Ask::Approval(approval), Answer::Approve(Lasting::Session | Lasting::Project)) =
-            (&asked.ask, &answer)
-            && !approval.rules.is_empty()
+        if matches!(answer, Answer::Approve(Lasting::Session | Lasting::Project))
+            && !rules.is_empty()
         {
-            self.record(main, Event::Allowed(approval.rules.clone()));
+            self.record(main, Event::Allowed(rules));
         }
         self.record(asked.agent, Event::Answered { request, answer: Some(answer.clone()) });
         let text = match (asked.ask, answer) {
@@ -65,6 +92,13 @@ impl Core {
                 "I approve the plan. Carry it out.".to_owned()
             }
             (Ask::Plan, Answer::Deny(note) | Answer::Text(note)) if !note.trim().is_empty() => note,
+            (Ask::Denied(Approval { tool, subject, .. }), Answer::Approve(_)) => {
+                let subject = first_line(&subject, 300);
+                let text = format!(
+                    "I now allow this call of {tool}: `{subject}`. Make it again, unchanged, and carry on."
+                );
+                return self.send(asked.agent, UserMessage::new(Source::User, text), files);
+            }
             (_, answer) => {
                 self.checks_answered(request, &answer);
                 if let Some(call) = self.call_waiting(asked.agent, Wait::Answer { request }) {
@@ -85,15 +119,15 @@ impl Core {
     }
 
     /// Withdraws requests for which no call waits.
-    pub(super) fn withdraw_where(&mut self, chosen: impl Fn(&Ask) -> bool) {
-        let requests = self.state.requests.iter().filter(|(_, request)| chosen(&request.ask));
+    pub(super) fn withdraw_where(&mut self, chosen: impl Fn(&OpenAsk) -> bool) {
+        let requests = self.state.requests.iter().filter(|(_, request)| chosen(request));
         for (request, agent) in requests.map(|(seq, it)| (*seq, it.agent)).collect::<Vec<_>>() {
             self.record(agent, Event::Answered { request, answer: None });
         }
     }
 
     pub(super) fn withdraw_plan(&mut self) {
-        self.withdraw_where(|ask| *ask == Ask::Plan);
+        self.withdraw_where(|it| it.ask == Ask::Plan);
     }
 
     /// A turn that ends in plan mode, with no subagent still to report, ends with the plan.

@@ -111,6 +111,8 @@ pub enum Action {
     Answer {
         request: Seq,
         answer: Answer,
+        /// What a lasting approval allows.
+        rules: Vec<String>,
         files: Attachments,
     },
     Cancel(AgentId),

@@ -5,6 +5,7 @@
 
 mod accepts;
 mod attempts;
+mod branches;
 mod check_queue;
 mod checks;
 mod control;
@@ -194,8 +195,8 @@ impl Core {
             Action::EndChecks { agent, skip } => done(self.end_checks(agent, skip)),
             Action::Undo(id) => self.undo(ticket, id).map(|()| None),
             Action::AcceptClean => Ok(Some(self.accept_clean())),
-            Action::Answer { request, answer, files } => {
-                done(self.answer_request(request, answer, files))
+            Action::Answer { request, answer, rules, files } => {
+                done(self.answer_request(request, answer, rules, files))
             }
             Action::Cancel(id) => done(self.cancel(id)),
             Action::CancelAll => Ok(Some(self.cancel_all())),

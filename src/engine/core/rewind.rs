@@ -54,9 +54,11 @@ impl Core {
                 self.halt(number, 0, None, "it was started after the point of a rewind".into());
             }
         }
-        for id in self.later(&past) {
-            // An accept may wait for these.
-            _ = self.end_checks(id, false);
+        // An accept may wait for these.
+        for id in (1..self.phases.len() as u32).map(AgentId) {
+            if !self.phase(id).has_run() {
+                _ = self.end_checks(id, false);
+            }
         }
         self.stop_processes(|it| it.started > past.state.seq, ProcessEnd::Rewound);
         self.stop_waiting_for_children(AgentId::MAIN, "The user interrupted you");
@@ -197,6 +199,7 @@ impl Core {
             self.perform(Effect::Tidy { agent: id, accepted: false, removes_worktree: false });
         }
         self.record(id, Event::Restored(result));
+        self.withdraw_offers(id);
         match (self.phase(id), status) {
             (Phase::Over, Status::Held) => self.shift(id, Trigger::Hold(reason)),
             (Phase::Held, status) if status.is_over() => {
@@ -292,7 +295,7 @@ impl Core {
             return fate;
         };
         let lands = |verdict: &Option<Verdict>| match verdict {
-            Some(Verdict::Accept { .. }) => true,
+            Some(Verdict::Accept { branch: None, .. }) => true,
             Some(Verdict::Reject { revert: true, .. }) => false,
             _ => changes.in_place,
         };

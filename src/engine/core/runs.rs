@@ -152,7 +152,7 @@ impl Core {
 
     pub(super) fn take_over(&mut self) {
         // Whoever still needs an answer asks again.
-        self.withdraw_where(|ask| *ask != Ask::Plan);
+        self.withdraw_where(|it| it.ask != Ask::Plan && !it.ask.is_offer());
         (0..self.phases.len() as u32).for_each(|id| self.show_checking(AgentId(id), None));
         self.stop_processes(|_| true, ProcessEnd::WithEngine);
         self.interrupt_all("its engine ended while it worked");

@@ -73,7 +73,8 @@ impl Core {
     pub(super) fn is_in_call(&self, id: AgentId) -> bool {
         let Some(run) = self.runs.get(&id) else { return false };
         let is_past_checks = |call: &&OpenCall| call.started || run.answered.contains(&call.id);
-        let mut calls = self.state[id].open_calls.iter().filter(is_past_checks);
+        // The last are the likeliest to have no wait yet, where one reply launches hundreds.
+        let mut calls = self.state[id].open_calls.iter().rev().filter(is_past_checks);
         calls.any(|call| !run.waits.contains_key(&call.id))
     }
 
@@ -107,7 +108,8 @@ impl Core {
             return Err(Pause::new(Cause::Limit, reason));
         }
         let mail = if only_compacts { Vec::new() } else { self.take_mail(id) };
-        Ok(Permit { mail, model: self.state[id].model.clone(), wrap_up, compact, only_compacts })
+        let (model, effort) = (self.state[id].model.clone(), self.state.effort(id));
+        Ok(Permit { mail, model, effort, wrap_up, compact, only_compacts })
     }
 
     fn cost_limit_reached(&self) -> Option<String> {

@@ -27,11 +27,12 @@ impl Core {
             && (report.changes_files() || self.is_set_aside(id))
             && (headline.undone || !headline.is_accepted());
         if let Some(earlier) = headline.verdict.as_ref().filter(|_| !recovers) {
-            let can_undo = headline.is_accepted() && !headline.undone && report.changes_files();
+            let can_undo = headline.has_landed() && report.changes_files();
             let remedy = if can_undo { "; undo that to take other changes" } else { "" };
             let earlier = earlier.as_str().replace('_', " ");
             return Err(format!("{id}'s result was already {earlier}{remedy}"));
         }
+        self.check_can_branch(id, &report, verdict)?;
         let unknown = report
             .changes
             .as_ref()
@@ -112,6 +113,10 @@ impl Core {
             return Err(format!("{id}'s changes were already undone"));
         } else if is_in_place(&headline, &changes) && self.phase(id) != Phase::Held {
             Merge::Revert(Vec::new())
+        } else if let Some(NewBranch { name, .. }) = headline.branch() {
+            return Err(format!(
+                "{id}'s changes are only on a branch; `git branch -D {name}` deletes that"
+            ));
         } else if headline.is_accepted() && !changes.files.is_empty() {
             Merge::Undo(headline.judged_at)
         } else {

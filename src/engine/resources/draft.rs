@@ -19,6 +19,9 @@ use crate::{digest, policy};
 const TYPES_BYTES: usize = 3000;
 const SKILLS_BYTES: usize = 4000;
 
+const NO_ATTEMPTS: &str = "Attempts that write need a worktree each, and so git and a repository. \
+                           Launch one subagent, or have the user run `git init`.";
+
 /// One of the subagents that an order asks for.
 pub struct Wanted<'a> {
     pub id: AgentId,
@@ -36,7 +39,6 @@ impl Resources {
         let spec = Spec {
             agent_type: "main".into(),
             model: state.controls.model.clone().unwrap_or_default(),
-            effort: self.setup.settings.effort.clone(),
             grant,
             ..Spec::default()
         };
@@ -73,10 +75,9 @@ impl Resources {
             is_background: background,
             has_rival: siblings.filter(|it| self.launches_writer(it)).nth(1).is_some(),
         };
-        let place = core.place_for(id, order, &needs, || self.check_git()).map_err(|cause| match attempts {
-Some(_) => "Attempts that write need a worktree each, and so git and a repository. Launch one subagent, or have the user run `git init`.".to_owned(),
-None => cause,
-})?;
+        let place = core.place_for(id, order, &needs, || self.check_git());
+        let place =
+            place.map_err(|cause| if attempts.is_some() { NO_ATTEMPTS.into() } else { cause })?;
 
         let mut brief = UserMessage::new(Source::Brief, digest::brief(&task.brief));
         if task.fork {
@@ -110,7 +111,7 @@ None => cause,
             launcher,
             agent_type: kind.name.clone(),
             title: first_line(title.unwrap_or(task.goal()?), 80),
-            effort: kind.effort.clone().filter(|_| !task.fork).or(theirs.effort.clone()),
+            effort: kind.effort.clone().filter(|_| !task.fork).or(state.effort(*parent)),
             forked_at: task.fork.then(|| state[*parent].settled_at),
             steps: Some(kind.max_turns.map_or(limits.steps, |turns| turns.min(limits.steps))),
             single: task.single,

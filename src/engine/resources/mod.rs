@@ -31,7 +31,7 @@ use crate::{mcp, process};
 const FINDINGS_SHOWN: usize = 6;
 
 pub struct Resources {
-    flags: Flags,
+    pub flags: Flags,
     pub setup: Arc<Setup>,
     pub providers: Arc<Providers>,
     pub mcp: Arc<mcp::Servers>,
@@ -145,6 +145,7 @@ impl Resources {
         // Outrider, and without it the user is only asked again.
         let Ok(mut rules) = Rules::new(&self.setup.settings.permissions) else { return };
         state.allowed.iter().for_each(|rule| _ = rules.allow(std::slice::from_ref(rule)));
+        rules.folders.clone_from(&state.controls.folders);
         self.rights.send_replace(Rights { mode: state.controls.mode, rules: Arc::new(rules) });
     }
 

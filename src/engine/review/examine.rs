@@ -26,6 +26,7 @@ pub struct Examination {
     contributors: Vec<AgentId>,
     /// A pipeline's digest is made of its steps', which have been checked.
     is_own_work: bool,
+    is_for_checkout: bool,
     reader: Reader,
     view: View,
     watcher: Watcher,
@@ -41,6 +42,7 @@ impl Examination {
             report,
             contributors: engine.core.contributors(id),
             is_own_work: engine.core.landing_of(id).is_none(),
+            is_for_checkout: engine.core.destination(id) == Place::Checkout,
             reader: engine.journal.reader()?,
             view: engine.view(id),
             watcher: engine.watcher(id),
@@ -56,6 +58,11 @@ impl Examination {
             Err(_) if self.report.ending == Ending::Cancelled && messages.len() < 2 => None,
             changes => changes?,
         };
+        let is_apart =
+            |it: &&mut ChangeSet| self.is_for_checkout && !it.in_place && !it.files.is_empty();
+        if let Some(changes) = self.report.changes.as_mut().filter(is_apart) {
+            changes.installs = places.installs(changes, &places.open_view(self.view.clone())?)?;
+        }
         if self.is_own_work {
             (self.report.flags, self.report.citations, self.report.facts) =
                 self.check_claims(&messages, places)?;
@@ -148,8 +155,8 @@ impl Examination {
             (vec![Flag { kind: FlagKind::Malformed, detail }], Vec::new(), None)
         };
         let check = || {
-            let (flags, citations) = digest::check(&case, &files);
-            (flags, citations, Some(digest::facts(&case)))
+            let (flags, citations, facts) = digest::check(&case, &files);
+            (flags, citations, Some(facts))
         };
         Ok(catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(unchecked))
     }

@@ -7,6 +7,6 @@ mod files;
 mod second_opinion;
 mod show;
 
-pub use examine::Examination;
+pub use examine::{Examination, standing_in_checkout};
 pub use show::Recheck;
 use show::Showing;

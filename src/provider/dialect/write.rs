@@ -27,12 +27,20 @@ pub struct Outgoing<'a> {
 impl<'a> Outgoing<'a> {
     /// The path below the base URL, and the body.
     pub fn write(&self) -> Result<(&'static str, Vec<u8>), Failure> {
-        let (path, body) = match self.model.server.endpoint.api {
-            Api::Anthropic => ("messages", serde_json::to_vec(&anthropic::body(self))),
-            Api::Chat => ("chat/completions", serde_json::to_vec(&chat::body(self))),
-            Api::Responses => ("responses", serde_json::to_vec(&responses::body(self))),
+        // Growing it by doubling would copy a long history several times.
+        let tokens = crate::protocol::estimate(self.request.messages);
+        let mut body = Vec::with_capacity(tokens as usize * 4 + 16_384);
+        let (path, written) = match self.model.server.endpoint.api {
+            Api::Anthropic => {
+                ("messages", serde_json::to_writer(&mut body, &anthropic::body(self)))
+            }
+            Api::Chat => ("chat/completions", serde_json::to_writer(&mut body, &chat::body(self))),
+            Api::Responses => {
+                ("responses", serde_json::to_writer(&mut body, &responses::body(self)))
+            }
         };
-        Ok((path, body.map_err(|error| Failure::new(Kind::Rejected, error.to_string()))?))
+        written.map_err(|error| Failure::new(Kind::Rejected, error.to_string()))?;
+        Ok((path, body))
     }
 
     /// The history with each reply's results in the order of its calls, by which some servers

@@ -11,7 +11,7 @@ use super::checks;
 use super::context::Context;
 use super::keymap::{Action, Scope};
 use super::layer::{Flow, Hint, Input, Layer, Reply};
-use super::review::{Changes, DiffPage, give_verdict};
+use super::review::{Changes, DiffPage, Draft, give_verdict};
 use super::standing::rivals;
 use super::viewport::{WHEEL_ROWS, rows_to_scroll};
 use crate::link::Ticket;
@@ -90,7 +90,9 @@ impl CompareView {
         match work {
             Some(work) => {
                 let version = Some(work.review.version);
-                give_verdict(*id, version, Verdict::ACCEPT, cx, |reply, cx| cx.show(reply));
+                give_verdict(*id, version, Draft::on_result(*id, cx).accept(), cx, |reply, cx| {
+                    cx.show(reply)
+                });
             }
             None => cx.toast(Level::Info, format!("{id} has no result yet.")),
         }

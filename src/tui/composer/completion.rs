@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use crate::protocol::{Mode, ReviewPolicy};
+use crate::protocol::{EFFORTS, Mode, ReviewPolicy};
 use crate::tui::context::{Context, Job};
 use crate::tui::frame::{Frame, scrolled, split_bottom};
 use crate::tui::fuzzy::Fuzzy;
@@ -174,12 +174,14 @@ fn commands(cx: &Context) -> Vec<Item> {
             .tagged(key.unwrap_or_default())
     };
     let skills = cx.listing.skills.iter().map(|skill| {
-        let is_hidden = Action::named(&skill.name).is_some_and(|it| it.is_command());
+        let is_hidden = !Action::leaves_name(&skill.name);
         let command = format!("/{}{}", if is_hidden { "skill " } else { "" }, skill.name);
         let usage = format!("{command} {}", skill.argument_hint);
         Item::new(command, &skill.description).labelled(usage.trim_end()).tagged("skill")
     });
-    Action::commands().map(item).chain(skills).collect()
+    let is_taken =
+        |name| Action::leaves_name(name) && cx.listing.skills.iter().any(|it| it.name == name);
+    Action::commands().filter(|it| !is_taken(it.name())).map(item).chain(skills).collect()
 }
 
 fn addressees(cx: &Context) -> Vec<Item> {
@@ -200,6 +202,7 @@ fn arguments(action: Action, cx: &Context) -> Vec<Item> {
         "ID" => choose::subagents(cx),
         "TYPE" => choose::agent_types(cx),
         "MODE" => words(Mode::ALL.iter().map(ToString::to_string).collect()),
+        "LEVEL" => words(EFFORTS.map(String::from).to_vec()),
         "POLICY" => words(ReviewPolicy::ALL.iter().map(ToString::to_string).collect()),
         "PROVIDER/MODEL" => words(cx.listing.models.clone()),
         "NAME" if action == Action::Skill => {

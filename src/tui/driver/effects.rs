@@ -8,6 +8,7 @@ use super::{Driver, TICK, terminal};
 use crate::link::Update;
 use crate::protocol::{Level, Response};
 use crate::tui::context::Effect;
+use crate::workplace::{Repository, View};
 use crate::{config, process};
 
 impl Driver<'_> {
@@ -40,13 +41,21 @@ impl Driver<'_> {
                 let paths = config::Paths { cwd: cx.state.folder.clone(), ..cx.paths.clone() };
                 self.lend(|| {
                     writeln!(io::stdout(), "A shell with the result's changes; `exit` goes back.")?;
-                    crate::workplace::View::open_shell(&paths, worktree.as_deref())
+                    View::open_shell(&paths, worktree.as_deref())
                 })?;
             }
             Effect::EditText(ticket, text) => {
                 if let Some(text) = self.lend(|| edit(&text))? {
                     self.workspace.update(Update::Reply(ticket, Ok(Response::Text(text))));
                 }
+            }
+            Effect::Commit(ticket, files, message) => {
+                let paths = cx.paths.clone();
+                let commit =
+                    || Repository::open(&paths, &Default::default())?.commit(&files, &message);
+                let reply = self.lend(|| Ok(commit().map_err(|error| format!("{error:#}"))))?;
+                let reply = reply.unwrap_or(Err(String::new())).map(Response::Text);
+                self.workspace.update(Update::Reply(ticket, reply));
             }
             // SAFETY: `raise` takes no pointers. It returns when the shell continues us.
             Effect::Suspend => _ = self.lend(|| Ok(unsafe { libc::raise(libc::SIGTSTP) }))?,

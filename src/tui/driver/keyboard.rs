@@ -26,7 +26,8 @@ pub struct Keyboard {
 
 impl Keyboard {
     pub fn new() -> io::Result<Self> {
-        let input = AsyncFd::with_interest(INPUT, Interest::READABLE)?;
+        // SAFETY: standard input stays open for as long as the process lasts.
+        let input = unsafe { AsyncFd::register_with_interest(INPUT, Interest::READABLE) }?;
         Ok(Self { input, decoder: Decoder::default() })
     }
 

@@ -3,11 +3,11 @@
 use ratatui::text::{Line, Span};
 
 use super::Entry;
-use crate::protocol::{Answer, Ask, Command, Lasting, Seq, Verdict};
+use crate::protocol::{Answer, Ask, Command, Lasting, Seq};
 use crate::tui::context::Context;
 use crate::tui::keymap::Action;
-use crate::tui::overlay::{Item, Picker, Prompt, choose};
-use crate::tui::review::give_verdict;
+use crate::tui::overlay::{Item, Picker, Prompt, choose, permissions};
+use crate::tui::review::{Draft, give_verdict};
 use crate::tui::{checks, text};
 
 pub struct Choice {
@@ -63,25 +63,39 @@ pub fn choices(entry: Entry, cx: &Context) -> Vec<Choice> {
         }
     };
     match ask {
-        Some(Ask::Approval(approval)) => {
+        Some(ask @ (Ask::Approval(approval) | Ask::Denied(approval))) => {
             let rules = text::one_line(&approval.rules.join(", "));
-            let mut choices = vec![choice(Action::Approve, "once", "approve once")];
+            let mut choices = vec![match ask.is_offer() {
+                true => choice(Action::Approve, "allow", "allow this call, and have it carry on"),
+                false => choice(Action::Approve, "once", "approve once"),
+            }];
             if !rules.is_empty() {
-                choices.push(choice(
-                    Action::ApproveSession,
-                    "session",
-                    &format!("approve for this session: {rules}"),
-                ));
-                choices.push(choice(
-                    Action::ApproveProject,
-                    "always",
-                    &format!("approve always in this project: {rules}"),
-                ));
+                choices.extend([
+                    choice(
+                        Action::ApproveSession,
+                        "session",
+                        &format!("approve for this session: {rules}"),
+                    ),
+                    choice(
+                        Action::ApproveProject,
+                        "always",
+                        &format!("approve always in this project: {rules}"),
+                    ),
+                    choice(Action::EditRule, "edit", "edit that rule first"),
+                ]);
             }
-            choices.push(choice(Action::Deny, "deny", "deny"));
-            choices.push(choice(Action::DenyWithReason, "say why", "deny, and tell it why"));
+            if ask.is_offer() {
+                choices.push(choice(Action::Deny, "leave", "leave it denied"));
+            } else {
+                choices.push(choice(Action::Deny, "deny", "deny"));
+                choices.push(choice(Action::DenyWithReason, "say why", "deny, and tell it why"));
+            }
             choices
         }
+        Some(Ask::Install(_)) => vec![
+            choice(Action::Approve, "install", "run it in your checkout, as your own command"),
+            choice(Action::Deny, "not now", "not now"),
+        ],
         Some(Ask::Question { .. }) => vec![
             choice(Action::Open, "answer", "answer in your own words"),
             choice(Action::Deny, "decline", "decline to answer"),
@@ -119,7 +133,7 @@ pub fn option(entry: Entry, place: usize, cx: &mut Context) {
         && let Some(Ask::Question { options, .. }) = ask(request, cx)
         && let Some(option) = options.get(place).cloned()
     {
-        cx.send(Command::Answer { request, answer: Answer::Text(option) });
+        cx.send(Command::Answer { request, answer: Answer::Text(option), rules: None });
     }
 }
 
@@ -128,15 +142,17 @@ pub fn act(entry: Entry, action: Action, cx: &mut Context) {
         match entry {
             Entry::Request(_, request) => answer(request, action, cx),
             Entry::Held(agent, version) => match action {
-                Action::Accept => {
-                    give_verdict(agent, Some(version), Verdict::ACCEPT, cx, |reply, cx| {
-                        cx.show(reply)
-                    })
-                }
+                Action::Accept => give_verdict(
+                    agent,
+                    Some(version),
+                    Draft::on_result(agent, cx).accept(),
+                    cx,
+                    |reply, cx| cx.show(reply),
+                ),
                 Action::SendBack => cx.run(action, agent),
                 Action::AcceptClean => cx.send(Command::AcceptClean),
                 _ => cx.open(Prompt::text(
-                    format!("Reject {agent}: why? (optional)"),
+                    Draft::on_result(agent, cx).asking_reason(agent),
                     "",
                     move |why, cx| {
                         cx.run(Action::Reject, format!("{agent} {why}"));
@@ -179,12 +195,16 @@ pub fn act(entry: Entry, action: Action, cx: &mut Context) {
 }
 
 fn answer(request: Seq, action: Action, cx: &mut Context) {
-    let send = move |answer, cx: &mut Context| cx.send(Command::Answer { request, answer });
+    let send =
+        move |answer, cx: &mut Context| cx.send(Command::Answer { request, answer, rules: None });
     match (action, ask(request, cx)) {
         (Action::Open, Some(Ask::Question { question, .. })) => {
             let prompt =
                 Prompt::text("Your answer", "", move |text, cx| send(Answer::Text(text), cx));
             cx.open(prompt.about(question));
+        }
+        (Action::EditRule, Some(Ask::Approval(it) | Ask::Denied(it))) => {
+            permissions::edit(request, &it.rules.clone(), cx)
         }
         (Action::Approve, Some(Ask::Trust(_))) | (Action::ApproveProject, _) => {
             send(Answer::Approve(Lasting::Project), cx)

@@ -5,6 +5,7 @@ use ratatui::text::{Line, Span};
 use super::Entry;
 use crate::protocol::*;
 use crate::tui::context::Context;
+use crate::tui::review::Changes;
 use crate::tui::standing::name;
 use crate::tui::text::{self, exact};
 use crate::tui::theme::{Theme, glyph};
@@ -13,6 +14,8 @@ use crate::tui::{checks, facts};
 
 /// Further from its command, a check's outcome would be overlooked.
 const CHECK_WIDTH: usize = 76;
+/// The review has the rest.
+const DIFF_ROWS: usize = 120;
 
 /// Such as `main › a1 general › a4 task · run the suite`.
 pub fn lineage(entry: Entry, cx: &Context) -> Line<'static> {
@@ -74,6 +77,28 @@ fn proof(report: &Report, width: usize, theme: &Theme) -> Vec<Line<'static>> {
         .collect()
 }
 
+/// Each changed file, with its hunks while they are few.
+fn diff(review: &Review, width: usize, theme: &Theme) -> Vec<Line<'static>> {
+    let (changes, mut lines) =
+        (Changes::to_read(&review.diff[..review.diff.len().min(DIFF_ROWS)]), Vec::new());
+    for (index, file) in changes.files.iter().enumerate() {
+        let rows: usize = review.diff[index].hunks.iter().map(|hunk| hunk.lines.len()).sum();
+        let fits = rows > 0 && lines.len() + rows <= DIFF_ROWS;
+        lines.extend((fits || index == 0).then(Line::default));
+        lines.push(changes.file_line(index, width.min(CHECK_WIDTH), theme));
+        if fits {
+            let patch = crate::digest::unified_diff(&review.diff[index..=index]);
+            lines.extend(text::unified_diff(
+                &exact(&patch),
+                &file.change.path.to_string_lossy(),
+                width,
+                theme,
+            ));
+        }
+    }
+    lines
+}
+
 /// `told` is the answer to its [`story_request`].
 pub fn lines(
     entry: Entry,
@@ -90,9 +115,11 @@ pub fn lines(
             let reason = state[id].reason.as_ref().map(|it| format!("{} held: {it}", glyph::WARN));
             let reason =
                 reason.map(|it| text::plain(&it, theme.warning, width)).unwrap_or_default();
-            let proof = match told {
-                Some(Response::Review(review)) => proof(&review.report, width, theme),
-                _ => Vec::new(),
+            let (proof, diff) = match told {
+                Some(Response::Review(review)) => {
+                    (proof(&review.report, width, theme), diff(review, width, theme))
+                }
+                _ => Default::default(),
             };
             return [
                 headline(&state[id], width, theme),
@@ -100,6 +127,7 @@ pub fn lines(
                 proof,
                 gap,
                 text::markdown(story, width, theme),
+                diff,
             ]
             .concat();
         }
@@ -125,7 +153,15 @@ pub fn lines(
         }
     };
     match request.map(|request| &request.ask) {
-        Some(Ask::Approval(asked)) => approval(asked, width, cx),
+        Some(Ask::Approval(asked) | Ask::Denied(asked)) => approval(asked, width, cx),
+        Some(Ask::Install(install)) => {
+            let why = format!(
+                "Its accepted changes need {}, which only its worktree had.",
+                install.lack()
+            );
+            let command = text::code(&exact(&install.command), "bash", width, theme);
+            [command, vec![Line::default()], text::plain(&why, theme.muted, width)].concat()
+        }
         Some(Ask::Question { question, options }) => {
             let mut lines = text::markdown(question, width, theme);
             lines.extend((!options.is_empty()).then(Line::default));

@@ -175,7 +175,9 @@ impl Layer for Inbox {
             Action::Open => {
                 self.chosen().into_iter().for_each(|entry| answer::act(entry, action, cx))
             }
-            _ if action == Action::Diff || action.scope() == Scope::Checks => {
+            _ if matches!(action, Action::Diff | Action::AcceptBranch)
+                || action.scope() == Scope::Checks =>
+            {
                 self.chosen().into_iter().for_each(|entry| cx.run(action, entry.agent()))
             }
             Action::OpenCitation | Action::Review | Action::EditAccept => {

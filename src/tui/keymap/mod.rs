@@ -29,6 +29,7 @@ pub enum Scope {
     Roster,
     Inbox,
     Rewind,
+    Commit,
     /// Pickers, forms and text boxes.
     Form,
     /// readline's keys, wherever text is typed. Every other scope there comes first.
@@ -42,6 +43,7 @@ impl Scope {
     pub const ROSTER: &[Self] = &[Self::Roster, Self::Agent, Self::Checks, Self::Scroll];
     pub const REVIEW: &[Self] = &[Self::Review, Self::Checks, Self::Scroll];
     pub const REWIND: &[Self] = &[Self::Rewind, Self::Scroll];
+    pub const COMMIT: &[Self] = &[Self::Commit, Self::Scroll, Self::Form];
     pub const INBOX: &[Self] = &[Self::Inbox, Self::Scroll];
 
     /// Whether letters are text here.
@@ -51,8 +53,15 @@ impl Scope {
 
     /// Whether some view has the keys of both.
     fn meets(self, other: Self) -> bool {
-        let views =
-            [Self::PANE, Self::PROCESS, Self::ROSTER, Self::REVIEW, Self::REWIND, Self::INBOX];
+        let views = [
+            Self::PANE,
+            Self::PROCESS,
+            Self::ROSTER,
+            Self::REVIEW,
+            Self::REWIND,
+            Self::INBOX,
+            &Self::COMMIT[..2],
+        ];
         self == other
             || [self, other].contains(&Self::Global)
             || [self, other].contains(&Self::Text) && self.takes_text() && other.takes_text()
@@ -82,6 +91,11 @@ impl Action {
             "clear" => Some(Self::New),
             _ => Self::named(name).filter(|action| action.is_command()),
         }
+    }
+
+    /// Whether a user's own command of this name runs, and not a built-in one.
+    pub fn leaves_name(name: &str) -> bool {
+        name == "clear" || Self::command(name).is_none_or(|action| table::LATER.contains(&action))
     }
 
     pub fn is_command(self) -> bool {
@@ -144,6 +158,11 @@ impl Keymap {
                 }
                 Err(cause) => problems.push(format!("[keys] {name}: {cause}")),
             }
+        }
+        for &later in table::LATER.iter().filter(|it| !changed.contains(it)) {
+            let near = changed.iter().filter(|it| it.scope().meets(later.scope()));
+            let taken: Vec<Key> = near.flat_map(|it| keymap.keys(*it)).copied().collect();
+            keymap.0[later as usize].retain(|key| !taken.contains(key));
         }
         // All are bound before any is checked, so that two actions can swap their keys.
         while let Some((action, key, other)) = changed.iter().find_map(|it| keymap.clash(*it)) {

@@ -50,8 +50,14 @@ actions! {
     Mode, "/mode [MODE]", Global, ["shift+tab"], "change the permission mode";
     Policy, "/policy [POLICY]", Global, [], "choose which results wait for your review";
     Model, "/model [PROVIDER/MODEL]", Global, [], "choose the parent's model";
+    Effort, "/effort [LEVEL]", Global, [], "choose how hard the parent and new subagents reason";
     Connect, "/connect", Global, [], "add a provider's key or a local server";
     Limit, "/limit [cost|agents|parallel N]", Global, [], "change a limit of this session";
+    Permissions, "/permissions", Global, [], "list and remove permission rules";
+    AddFolder, "/add-dir FOLDER", Global, [], "let agents work in another folder too";
+    Commit, "/commit [MESSAGE]", Global, [], "pick files and commit them, with a drafted message";
+    Init, "/init [WISHES]", Global, [], "have the parent write the project's AGENTS.md";
+    Context, "/context [ID]", Global, [], "see what fills the context window";
     Timeline, "/timeline", Global, [], "see where the time went";
     Cost, "/cost", Global, [], "see what each agent and model has cost";
     Rewind, "/rewind [N|undo]", Global, [], "go back to before a message (also esc twice)";
@@ -61,7 +67,7 @@ actions! {
     Memory, "/memory", Global, [], "list and delete the project's memory";
     Theme, "/theme [NAME]", Global, [], "choose a theme";
     Mouse, "/mouse", Global, [], "switch the mouse on or off";
-    New, "/new", Global, [], "start a new session";
+    New, "/new", Global, [], "start a new session, with the same model and mode (also /clear)";
     Resume, "/resume [SESSION]", Global, [], "open a saved session";
     Export, "/export [FILE]", Global, [], "save the session as Markdown";
     Reload, "/reload", Global, [], "read settings and keys again";
@@ -79,12 +85,13 @@ actions! {
     Review, "/review [ID]", Agent, ["r"], "review a result";
     CarryOn, "/carry-on [ID|all] [MODEL]", Agent, ["R"], "resume a paused or interrupted agent";
     Pin, "/pin ID", Agent, ["p"], "keep a pane on screen, or let it go";
-    Dismiss, "/dismiss ID|done", Agent, ["d"], "close a pane; its agent stays in the roster";
+    Dismiss, "/dismiss ID|done", Agent, ["d"], "close a pane; on a writer at work, show its diff";
 
     Check, "/check [ID]", Checks, ["t"], "run the checks on a result, or on your files";
     SkipChecks, "/skip-checks [ID]", Checks, ["S"], "go on without the checks that are under way";
     CancelChecks, "/cancel-checks [ID]", Checks, ["X"], "stop the checks; the result stays held";
     Compare, "/compare ID", Checks, ["v"], "compare the attempts at one brief";
+    SecondOpinion, "/second-opinion ID", Checks, ["V"], "send a reviewer into a held result's files";
     Try, "/try ID", Checks, ["O"], "open the port of a subagent's server";
 
     StopProcess, "/stop [PROCESS]", Process, ["x"], "stop a process";
@@ -119,11 +126,13 @@ actions! {
 
     Accept, "/accept ID", Review, ["a"], "accept a result";
     EditAccept, "/edit-accept ID", Review, ["e"], "edit the digest, then accept";
-    SendBack, "/send-back ID NOTE", Review, ["s"], "send a result back with a note";
+    AcceptBranch, "/accept-branch ID [NAME]", Review, ["B"], "commit a result on a new branch instead";
+    SendBack, "/send-back ID [NOTE]", Review, ["s"], "send a result back with a note";
     Reject, "/reject ID [REASON]", Review, ["x"], "reject a result";
     AcceptClean, "/accept-clean", Review, ["A"], "accept every clean result that changes no files";
     Undo, "/undo ID", Review, ["u"], "take back an accepted result's changes";
-    Diff, "/diff ID", Review, ["d"], "show a result's diff";
+    Diff, "/diff [ID]", Review, ["d"], "show a subagent's diff, or what this turn has changed";
+    DiffRange, "diff-range", Review, ["w"], "switch between the whole diff and its latest part";
     Pick, "pick", Review, ["space"], "pick a file or hunk";
     Comment, "comment", Review, ["c"], "comment on a line";
     Shell, "/shell ID", Review, ["o"], "open a shell in a result's worktree";
@@ -142,6 +151,7 @@ actions! {
     Approve, "approve", Inbox, ["y"], "approve once";
     ApproveSession, "approve-session", Inbox, ["s"], "approve for this session";
     ApproveProject, "approve-project", Inbox, ["p"], "approve always in this project";
+    EditRule, "edit-rule", Inbox, ["e"], "edit the rule, then approve it";
     Deny, "deny", Inbox, ["n"], "deny";
     DenyWithReason, "deny-with-reason", Inbox, ["r"], "deny, and say why";
     ResumeAll, "inbox-resume-all", Inbox, ["A"], "resume every agent that has stopped";
@@ -150,6 +160,12 @@ actions! {
     RewindGo, "rewind-go", Rewind, ["enter"], "rewind";
     RewindTick, "rewind-tick", Rewind, ["space"], "take this file back, or leave it";
     RewindDiff, "rewind-diff", Rewind, ["d"], "show what would change in it";
+
+    CommitPick, "commit-pick", Commit, ["space"], "take this file, its staged part, or nothing of it";
+    CommitPickAll, "commit-pick-all", Commit, ["*"], "take all files, or none";
+    CommitDiff, "commit-diff", Commit, ["d"], "show this file's diff";
+    CommitDiffAll, "commit-diff-all", Commit, ["D"], "show all that would be committed";
+    Redraft, "commit-redraft", Commit, ["r"], "have the message drafted anew";
 
     Confirm, "confirm", Form, ["enter"], "choose";
     FormNewLine, "form-new-line", Form, ["ctrl+j", "shift+enter", "alt+enter"], "start a new line";
@@ -174,3 +190,39 @@ actions! {
     UndoTyping, "undo-typing", Text, ["ctrl+_", "ctrl+/", "ctrl+7"], "undo";
     RedoTyping, "redo-typing", Text, ["ctrl+^", "ctrl+6"], "redo";
 }
+
+/// Those that release 1 lacked. They give way to a user's own command of the same name, and to the
+/// keys that a user has bound, so that neither stops working with an upgrade.
+pub const LATER: &[Action] = {
+    use Action::*;
+    &[
+        Effort,
+        Permissions,
+        AddFolder,
+        Commit,
+        Init,
+        Context,
+        Rewind,
+        Check,
+        SkipChecks,
+        CancelChecks,
+        Compare,
+        SecondOpinion,
+        Try,
+        StopProcess,
+        OpenPort,
+        CopyOutput,
+        DismissProcess,
+        AcceptBranch,
+        DiffRange,
+        EditRule,
+        RewindGo,
+        RewindTick,
+        RewindDiff,
+        CommitPick,
+        CommitPickAll,
+        CommitDiff,
+        CommitDiffAll,
+        Redraft,
+    ]
+};

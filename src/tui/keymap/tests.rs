@@ -79,3 +79,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_later_action_gives_way_to_a_key_that_the_user_has_bound() {
+    let (keymap, problems) = Keymap::with(&[("reject".to_owned(), "B".to_owned())].into());
+    assert_eq!(problems, [""; 0]);
+    assert_eq!(keymap.action("B".parse().unwrap(), Scope::REVIEW), Some(Action::Reject));
+    assert_eq!(keymap.label(Action::AcceptBranch), "/accept-branch");
+}

@@ -120,6 +120,13 @@ pub fn policy(cx: &mut Context) {
     cx.open(picker.menu().starting_at(cx.state.controls.review.as_str()));
 }
 
+pub fn effort(cx: &mut Context) {
+    let levels = EFFORTS.map(|level| Item::new(level, ""));
+    let items = [Item::new("default", "leave it to the model")].into_iter().chain(levels).collect();
+    let picker = Picker::new("Reasoning effort", items, |level, cx| cx.run(Action::Effort, level));
+    cx.open(picker.menu().starting_at(cx.state.controls.effort.as_deref().unwrap_or_default()));
+}
+
 pub fn session(cx: &mut Context) {
     let (sessions, current, now) = (cx.services.sessions(), cx.state.session.clone(), cx.now);
     let item = move |session: &SessionInfo| {

@@ -23,6 +23,8 @@ const SECTIONS: &[(Scope, &str)] = &[
     (Scope::Inbox, "In the inbox"),
     (Scope::Review, "In a review"),
     (Scope::Roster, "In the roster"),
+    (Scope::Rewind, "In a rewind's preview"),
+    (Scope::Commit, "In /commit"),
     (Scope::Form, "In pickers and forms"),
     (Scope::Text, "Wherever you type"),
 ];

@@ -3,6 +3,7 @@
 pub mod choose;
 mod help;
 mod item;
+pub mod permissions;
 mod picker;
 mod prompt;
 pub mod setup;

@@ -11,7 +11,7 @@ use crate::tui::field::Field;
 use crate::tui::frame::Frame;
 use crate::tui::keymap::{Action, Scope};
 use crate::tui::layer::{Flow, Hint, Input};
-use crate::tui::standing::asking;
+use crate::tui::standing::as_meant;
 use crate::tui::transcript::{self, Effect, Scene};
 use crate::tui::viewport::WHEEL_ROWS;
 
@@ -229,7 +229,7 @@ impl Panes {
         if self.zoomed.is_none() {
             hints.push((Action::Zoom, "zoom"));
         }
-        if asking(&cx.state, id).is_some() {
+        if cx.state.asking(id).is_some() {
             hints.push((Action::Inbox, "answer"));
         }
         hints.extend(cx.state.agent(id).into_iter().flat_map(|it| checks::hints(it, &cx.state)));
@@ -241,6 +241,8 @@ impl Panes {
             Some(agent) if !id.is_main() && agent.status.is_at_work() => {
                 hints.extend([(Action::Message, "message"), (Action::Cancel, "cancel")]);
                 hints.push((Action::WrapUp, "wrap up"));
+                let writes = as_meant(Action::Dismiss, id, &cx.state) == Action::Diff;
+                hints.extend(writes.then_some((Action::Dismiss, "diff so far")));
                 hints.extend((!agent.background).then_some((Action::Background, "background")));
             }
             Some(agent) if !id.is_main() => {

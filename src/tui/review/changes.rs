@@ -7,6 +7,7 @@ use crate::tui::theme::{Theme, glyph};
 pub struct Changes {
     pub files: Vec<File>,
     pub comments: Vec<Comment>,
+    pub opinion: Option<SecondOpinion>,
     pub in_place: bool,
     /// Whether it shows the boxes to tick.
     pub can_pick: bool,
@@ -39,6 +40,7 @@ impl Changes {
         Self {
             files: diffs.iter().map(file).collect(),
             comments: Vec::new(),
+            opinion: None,
             in_place: false,
             can_pick: false,
             revision: 0,
@@ -84,6 +86,26 @@ impl Changes {
     pub fn set_comment(&mut self, comment: Comment) {
         self.comments.retain(|other| !same_place(other, &comment));
         self.comments.extend((!comment.text.is_empty()).then_some(comment));
+        self.revision += 1;
+    }
+
+    /// In place of its own. One whose line has moved goes to the nearest that reads the same.
+    pub fn adopt(&mut self, comments: &[Comment]) {
+        let moved = |comment: &Comment| {
+            let files = self.files.iter().filter(|file| file.change.path == comment.path);
+            let lines = files.flat_map(|file| &file.patches).flat_map(|patch| &patch.lines);
+            let alike = lines.filter(|line| line.text == comment.code);
+            let numbers =
+                alike.map(|it| if it.kind == LineKind::Removed { it.old } else { it.new });
+            let line = numbers.min_by_key(|number| number.abs_diff(comment.line));
+            Comment { line: line.unwrap_or(comment.line), ..comment.clone() }
+        };
+        self.comments = comments.iter().map(moved).collect();
+        self.revision += 1;
+    }
+
+    pub fn set_opinion(&mut self, opinion: Option<SecondOpinion>) {
+        self.opinion = opinion;
         self.revision += 1;
     }
 

@@ -5,19 +5,34 @@ use ratatui::layout::Rect;
 
 use super::changes::Changes;
 use super::output::OutputPage;
-use super::report::Target;
+use super::report::{self, Target};
 use super::{Page, ReviewView};
 use crate::protocol::*;
+use crate::state::ChecksGist;
 use crate::tui::checks;
 use crate::tui::context::Context;
 use crate::tui::frame::{Frame, put_lines, split_bottom};
 use crate::tui::keymap::Action;
 use crate::tui::layer::Flow;
-use crate::tui::standing::asking;
 use crate::tui::text::{self, Line};
 use crate::tui::theme::glyph;
 
 const LIVE_ROWS: u16 = 8;
+
+/// All of a review that can change within one version. When this does, it is asked for again.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Stamp {
+    checks: Option<ChecksGist>,
+    second_opinion: Option<Subject>,
+}
+
+impl Stamp {
+    pub fn of(id: AgentId, cx: &Context) -> Self {
+        let Some(agent) = cx.state.agent(id) else { return Self::default() };
+        let second_opinion = agent.result().and_then(|it| cx.state.reviewer_of(it)?.result());
+        Self { checks: agent.headline.as_ref().and_then(|it| it.checks), second_opinion }
+    }
+}
 
 /// Its checks, which are out of date if they ran on another part of the changes than is ticked.
 pub fn as_picked(review: &Review, changes: &Changes) -> Option<Checked> {
@@ -36,7 +51,7 @@ impl ReviewView {
     /// Only on opening, so that checks which the user ends do not start again.
     pub(super) fn check_if_outdated(&self, cx: &mut Context) {
         let (Some(case), Some(agent)) = (&self.case, cx.state.agent(self.agent)) else { return };
-        let is_outdated = as_picked(&case.review, &case.changes).is_none_or(|checked| {
+        let is_outdated = as_picked(&case.review, &case.diffs.whole).is_none_or(|checked| {
             checked.checks.iter().any(|check| check.state == CheckState::OutOfDate)
         });
         if is_outdated && agent.checking.is_none() && checks::can_run(agent, &cx.state) {
@@ -45,7 +60,7 @@ impl ReviewView {
     }
 
     fn check(&self, cx: &mut Context) {
-        let pick = self.case.as_ref().and_then(|case| case.changes.pick());
+        let pick = self.case.as_ref().and_then(|case| case.diffs.whole.pick());
         // The outcome shows in the review itself.
         cx.request_then(Command::Check { agents: vec![self.agent], pick }, |reply, cx| {
             if reply.is_err() {
@@ -61,8 +76,10 @@ impl ReviewView {
                 cx.toast(Level::Info, "Only the latest version can be checked.")
             }
             Action::Check => self.check(cx),
+            Action::SecondOpinion if !self.is_latest() => {
+                cx.toast(Level::Info, "Only the latest version can get a second opinion.")
+            }
             // The comparison takes this view's place, since it may settle this result too.
-            Action::Compare if is_attempt && !self.may_leave(cx) => {}
             Action::Compare if is_attempt => {
                 cx.run(action, self.agent);
                 return Flow::Close;
@@ -72,14 +89,16 @@ impl ReviewView {
         Flow::Handled
     }
 
-    /// Asks for the review again when its checks have run or gone out of date.
-    pub(super) fn follow_checks(&mut self, cx: &mut Context) {
-        let Some(version) = self.case.as_ref().map(|case| case.review.version) else { return };
-        let checks = cx.state.agent(self.agent).and_then(|it| it.headline.as_ref()?.checks);
-        if std::mem::replace(&mut self.checks, checks) != checks {
-            self.renewing =
-                Some(cx.request(Command::Review { agent: self.agent, version: Some(version) }));
+    pub(super) fn follow_stamp(&mut self, cx: &mut Context) {
+        let stamp = Stamp::of(self.agent, cx);
+        if self.case.is_some() && std::mem::replace(&mut self.stamp, stamp) != stamp {
+            self.ask_again(cx);
         }
+    }
+
+    pub(super) fn ask_again(&mut self, cx: &mut Context) {
+        let version = self.case.as_ref().map(|case| case.review.version);
+        self.renewing = Some(cx.request(Command::Review { agent: self.agent, version }));
     }
 
     /// Picks, comments and the place on the page stay as they are.
@@ -87,6 +106,12 @@ impl ReviewView {
         let Some(case) = self.case.as_mut().filter(|it| it.review.version == review.version) else {
             return;
         };
+        if case.review.second_opinion != review.second_opinion {
+            case.diffs.show_findings(review);
+            let chosen = case.sheet.chosen.filter(|it| !matches!(it, Target::Finding(_)));
+            let finding = report::first_finding(review).filter(|_| self.page == Page::Report);
+            (case.sheet.chosen, case.sheet.followed) = (finding.or(chosen), None);
+        }
         (case.review, case.output) = (review.clone(), OutputPage::default());
         case.sheet.forget();
         let checks = review.report.checked.as_ref().map_or(0, |checked| checked.checks.len());
@@ -99,7 +124,7 @@ impl ReviewView {
     /// The checks that are under way, with their output. Gives the room that is left above them.
     pub(super) fn paint_checking(&self, area: Rect, buf: &mut Buffer, cx: &Context) -> Rect {
         let Some(checking) = self.checking(cx) else { return area };
-        let (theme, asks) = (&cx.theme, asking(&cx.state, self.agent).is_some());
+        let (theme, asks) = (&cx.theme, cx.state.asking(self.agent).is_some());
         let height = if checking.is_running { (area.height / 4).clamp(1, LIVE_ROWS) } else { 1 };
         let (rest, place) = split_bottom(area, height + 2);
         let room = Frame::inner(place).width.into();

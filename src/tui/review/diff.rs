@@ -1,14 +1,15 @@
 //! The diff of all the changed files, with a cursor on its lines.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::changes::Changes;
+use super::changes::{Changes, File};
 use super::diff_rows::{Entry, Layout, place};
-use crate::protocol::Comment;
+use crate::link::Ticket;
+use crate::protocol::{Comment, Level, LineKind};
 use crate::tui::context::Context;
 use crate::tui::frame::Frame;
 use crate::tui::keymap::Action;
@@ -19,6 +20,8 @@ use crate::tui::viewport::{Rows, Viewport};
 
 /// How many lines' rows are remembered.
 const KEPT: usize = 1024;
+/// How many lines show above one that is gone to.
+const LINES_ABOVE: usize = 5;
 
 pub struct DiffPage {
     entries: Vec<Entry>,
@@ -57,6 +60,24 @@ impl DiffPage {
         let [cursor, top] = places
             .map(|place| self.entries.iter().position(|it| Some(order(it)) >= place).unwrap_or(0));
         (self.cursor, self.viewport.top) = (cursor, Some((top, 0)));
+    }
+
+    /// Stays about where it is, in a later state of the same changes.
+    pub fn renew(&mut self, old: &Changes, new: &Changes) {
+        let place = |file: &File| {
+            let (path, paths) = (&file.change.path, || new.files.iter().map(|it| &it.change.path));
+            paths()
+                .position(|it| it == path)
+                .unwrap_or_else(|| paths().filter(|it| *it < path).count())
+        };
+        let top = self.viewport.top.map_or(0, |(top, _)| top);
+        for index in BTreeSet::from([self.cursor, top]) {
+            let entry = self.entries.get_mut(index);
+            entry.into_iter().for_each(|entry| entry.file = place(&old.files[entry.file]));
+        }
+        self.list(new, self.side_by_side);
+        self.cache.clear();
+        self.viewport.shown.clear();
     }
 
     fn pieces<'a>(
@@ -125,10 +146,23 @@ impl DiffPage {
     }
 
     /// The comment on the line at the cursor; its text is empty if there is none yet.
-    pub fn comment(&self, changes: &Changes) -> Option<Comment> {
-        let entry = self.entries.get(self.cursor)?;
+    fn comment(&self, changes: &Changes) -> Option<Comment> {
+        let (here, below) = self.entries.get(self.cursor).zip(self.entries.get(self.cursor..))?;
+        // A heading stands for the first line under it.
+        let entry =
+            below.iter().take_while(|it| it.file == here.file).find(|it| it.step.is_some())?;
         let place = place(changes, entry, entry.step?.line())?;
         Some(changes.comment_at(&place).cloned().unwrap_or(place))
+    }
+
+    /// Opens a box for that comment's text, which is the ticket's reply.
+    pub fn ask_comment(&self, changes: &Changes, cx: &mut Context) -> Option<(Ticket, Comment)> {
+        let Some(comment) = self.comment(changes) else {
+            cx.toast(Level::Info, "There is no line to comment on.");
+            return None;
+        };
+        let title = format!("Comment on {}:{}", comment.path.display(), comment.line);
+        Some((cx.ask_text(title, &comment.text), comment))
     }
 
     pub fn edit(&self, changes: &Changes, folder: &Path, cx: &mut Context) {
@@ -142,6 +176,19 @@ impl DiffPage {
         self.pieces(changes, theme);
         self.cursor = self.entries.partition_point(|entry| entry.file < file);
         self.viewport.top = Some((self.cursor, usize::from(file > 0)));
+    }
+
+    /// By its number after the change.
+    pub fn show_line(&mut self, path: &Path, number: u32, changes: &Changes, theme: &Theme) {
+        self.pieces(changes, theme);
+        let is_it = |entry: &Entry| {
+            let (file, (hunk, step)) = (&changes.files[entry.file], entry.hunk.zip(entry.step)?);
+            let mut lines = step.lines().map(|line| &file.patches[hunk].lines[line]);
+            let is_here = lines.any(|line| line.kind != LineKind::Removed && line.new == number);
+            Some(is_here && file.change.path == path)
+        };
+        self.cursor = self.entries.iter().position(|it| is_it(it) == Some(true)).unwrap_or(0);
+        self.viewport.top = Some((self.cursor.saturating_sub(LINES_ABOVE), 0));
     }
 
     pub fn act(&mut self, action: Action, changes: &Changes, theme: &Theme) -> Flow {

@@ -1,6 +1,9 @@
-//! The rows of the review's diff: headings, lines and the comments under them.
+//! The rows of the review's diff: headings, lines, and the findings and comments under them.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
+
+use ratatui::style::Style;
 
 use super::changes::Changes;
 use crate::protocol::{Comment, LineKind};
@@ -10,6 +13,8 @@ use crate::tui::viewport::{Pieces, Rows};
 
 /// Lines are laid out this many at a time.
 const BATCH: usize = 32;
+/// The report has the whole of a longer finding.
+const FINDING_ROWS: usize = 6;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Entry {
@@ -69,6 +74,37 @@ impl Layout<'_> {
         [line].into()
     }
 
+    fn remark(&self, row: Line, style: Style) -> Line {
+        let bar = Span::styled(format!("    {} ", glyph::BAR), style);
+        text::fill(text::indent(row, bar), self.room, self.theme.surface)
+    }
+
+    fn findings(&self, file: usize, hunk: usize, line: usize) -> Vec<Line> {
+        let Some(opinion) = &self.changes.opinion else { return Vec::new() };
+        let (theme, file) = (self.theme, &self.changes.files[file]);
+        let line = &file.patches[hunk].lines[line];
+        let is_here = |(path, number): &(PathBuf, u32)| {
+            line.kind != LineKind::Removed && (path, *number) == (&file.change.path, line.new)
+        };
+        let (name, mut rows) = (format!("{} ", opinion.reviewer), Vec::new());
+        for finding in opinion.findings.iter().filter(|it| it.place.as_ref().is_some_and(is_here)) {
+            let room = self.room.saturating_sub(6 + name.len());
+            let mut said = text::markdown(&finding.text, room, theme);
+            said.retain(|row| row.width() > 0);
+            if said.len() > FINDING_ROWS {
+                said.truncate(FINDING_ROWS - 1);
+                said.push(Line::styled("… the report has the rest", theme.muted));
+            }
+            let margins =
+                [name.clone()].into_iter().chain(std::iter::repeat(" ".repeat(name.len())));
+            rows.extend(said.into_iter().zip(margins).map(|(row, margin)| {
+                let row = text::indent(row, Span::styled(margin, theme.agent(opinion.reviewer)));
+                self.remark(row, theme.warning)
+            }));
+        }
+        rows
+    }
+
     /// Lays out the lines from `index` on that are in its hunk and its batch.
     fn lay_out(&mut self, index: usize, entry: Entry, hunk: usize) {
         let (theme, file) = (self.theme, &self.changes.files[entry.file]);
@@ -85,13 +121,11 @@ impl Layout<'_> {
                     .flat_map(|row| &mut row.spans)
                     .for_each(|span| span.style = theme.muted);
             }
+            rows.extend(step.lines().flat_map(|line| self.findings(entry.file, hunk, line)));
             let places = step.lines().filter_map(|line| place(self.changes, &entry, line));
             for comment in places.filter_map(|place| self.changes.comment_at(&place)) {
                 let said = text::plain(&comment.text, theme.text, self.room.saturating_sub(6));
-                let bar = Span::styled(format!("    {} ", glyph::BAR), theme.review);
-                rows.extend(said.into_iter().map(|row| {
-                    text::fill(text::indent(row, bar.clone()), self.room, theme.surface)
-                }));
+                rows.extend(said.into_iter().map(|row| self.remark(row, theme.review)));
             }
             self.cache.insert(index, (awaited, rows.into()));
         }

@@ -5,13 +5,13 @@ use ratatui::layout::Rect;
 
 use super::report::Target;
 use super::{Case, Page, ReviewView, checking};
-use crate::protocol::{Level, count};
+use crate::protocol::{Level, Status, Subject, count};
 use crate::tui::checks;
 use crate::tui::context::Context;
 use crate::tui::frame::{Frame, put_lines, split_bottom, split_left};
 use crate::tui::standing::{Standing, name};
 use crate::tui::text::{self, Line, Span};
-use crate::tui::theme::Theme;
+use crate::tui::theme::{Theme, glyph};
 
 const TWO_COLUMNS: u16 = 110;
 const WIDEST_REPORT: u16 = 78;
@@ -29,6 +29,7 @@ impl ReviewView {
                 &[Span::styled("Checking the evidence…", cx.theme.muted).into()],
             );
         };
+        self.is_unseen = false;
         let (side, target) = match (self.page, case.sheet.chosen) {
             (Page::Diff, _) => return case.paint_diff(frame, area, buf, &cx.theme),
             (Page::Check(index), _) => return case.paint_output(index, area, buf, true, &cx.theme),
@@ -46,7 +47,7 @@ impl ReviewView {
                 let width =
                     if beside { (area.width / 20 * 9).min(WIDEST_REPORT) } else { area.width };
                 let (left, right) = split_left(area, width);
-                case.sheet.draw(Frame::inner(left), buf, &case.review, &case.changes, &cx.theme);
+                case.sheet.draw(Frame::inner(left), buf, &case.review, &case.diffs, &cx.theme);
                 if case.sheet.has_more() {
                     let more = if frame.note.width() > 0 { "↓ more · " } else { "↓ more" };
                     frame.note.spans.insert(0, Span::styled(more, cx.theme.muted));
@@ -55,13 +56,11 @@ impl ReviewView {
                 (right, target)
             }
         };
-        if let Some(Target::File(file)) = target
-            && std::mem::replace(&mut case.sheet.followed, target) != target
-        {
-            case.diff.show_file(file, &case.changes, &cx.theme);
-        }
+        case.follow(&cx.theme);
         match target.filter(|_| !side.is_empty()) {
-            Some(Target::File(_)) => case.paint_diff(Frame::default(), side, buf, &cx.theme),
+            Some(Target::File(_) | Target::Revised(_) | Target::Finding(_)) => {
+                case.paint_diff(Frame::default(), side, buf, &cx.theme)
+            }
             Some(Target::Check(index)) => case.paint_output(index, side, buf, false, &cx.theme),
             Some(Target::Citation(index)) => {
                 case.sources.draw(&case.review.report.citations[index], side, buf, false, cx);
@@ -92,19 +91,25 @@ impl ReviewView {
             (count(agent.calls_made as usize, "call"), text::clock(agent.elapsed(cx.now)));
         let totals = format!("{calls} · {time} · {}", text::spend(&cx.state.tree_spend(agent.id)));
         frame.totals = Span::styled(totals, theme.muted).into();
-        let Some(Case { review, changes, .. }) = &self.case else { return frame };
+        let Some(Case { review, diffs, .. }) = &self.case else { return frame };
 
         let mut notes = Vec::new();
         if review.versions.len() > 1 {
             let at = review.versions.iter().position(|it| *it == review.version).unwrap_or(0);
             notes.push(format!("version {} of {}", at + 1, review.versions.len()));
         }
-        notes.extend(
-            (!changes.comments.is_empty()).then(|| count(changes.comments.len(), "comment")),
-        );
-        notes.extend(changes.pick().map(|_| "only what is ticked".to_owned()));
-        notes.extend(self.edited.as_ref().map(|_| "edited".to_owned()));
-        let checked = checking::as_picked(review, changes).filter(|_| agent.checking.is_none());
+        notes.extend(diffs.notes());
+        notes.extend(self.draft(cx).edited.map(|_| "edited".to_owned()));
+        let reviewer = cx.state.reviewer_of(Subject { agent: self.agent, version: review.version });
+        notes.extend(reviewer.and_then(|reviewer| match reviewer.status {
+            Status::Done => None,
+            Status::Running => {
+                Some(format!("{} {} reviews it", glyph::spinner(cx.now), reviewer.id))
+            }
+            status => Some(format!("its reviewer {}: {status}", reviewer.id)),
+        }));
+        let checked =
+            checking::as_picked(review, &diffs.whole).filter(|_| agent.checking.is_none());
         let checks = checked.map(|checked| checks::label(checked.state(), "checks ", theme));
         let notes = notes.into_iter().map(|note| Span::styled(note, theme.accent));
         frame.note = text::dotted(checks.into_iter().chain(notes), theme);
@@ -124,7 +129,7 @@ impl Case {
         focused: bool,
         theme: &Theme,
     ) {
-        let checked = checking::as_picked(&self.review, &self.changes).unwrap_or_default();
+        let checked = checking::as_picked(&self.review, &self.diffs.whole).unwrap_or_default();
         if let Some(check) = checked.checks.get(index) {
             self.output.draw((index, check), area, buf, focused, theme);
         }
@@ -132,8 +137,13 @@ impl Case {
 
     fn paint_diff(&mut self, mut frame: Frame, area: Rect, buf: &mut Buffer, theme: &Theme) {
         if !frame.focused {
-            frame.title = Line::styled("Diff", theme.title);
+            frame.title = Line::styled(self.diffs.title(), theme.title);
+        } else if self.diffs.revised().is_some() {
+            frame
+                .title
+                .spans
+                .insert(0, Span::styled(format!("{} · ", self.diffs.title()), theme.accent));
         }
-        self.diff.draw_in(frame, area, buf, &self.changes, theme);
+        self.diffs.draw(frame, area, buf, theme);
     }
 }

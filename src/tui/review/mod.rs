@@ -6,11 +6,14 @@ mod citation;
 mod diff;
 mod diff_rows;
 mod diff_view;
+mod diffs;
+mod draft;
 mod draw;
 mod output;
 mod report;
 mod sheet;
 mod verdict;
+mod work_view;
 
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
@@ -22,19 +25,24 @@ use super::checks;
 use super::context::Context;
 use super::keymap::{Action, Scope};
 use super::layer::{Flow, Hint, Input, Layer, Reply};
+use super::theme::Theme;
 use super::viewport::WHEEL_ROWS;
 use crate::link::Ticket;
 use crate::protocol::*;
-use crate::state::ChecksGist;
 pub use changes::Changes;
+pub use checking::Stamp;
 use citation::Sources;
 pub use diff::DiffPage;
 pub use diff_view::DiffView;
+pub use diffs::Diffs;
+use draft::Topic;
+pub use draft::{Draft, Drafts};
 use output::OutputPage;
 use report::Target;
 use sheet::Sheet;
 use verdict::Pending;
 pub use verdict::give as give_verdict;
+pub use work_view::{Work, WorkView};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Page {
@@ -47,8 +55,8 @@ enum Page {
 pub struct ReviewView {
     agent: AgentId,
     loading: Option<Ticket>,
-    /// How its checks stood when they were last asked for, and that request.
-    checks: Option<ChecksGist>,
+    /// How it stood when it was last asked for, and that request.
+    stamp: Stamp,
     renewing: Option<Ticket>,
     /// A verdict's reply may outlast this view, and tells by this whether it has.
     presence: Rc<()>,
@@ -60,20 +68,62 @@ pub struct ReviewView {
     /// A question or a refusal, which stays until the user has dealt with it.
     banner: Option<(Level, String)>,
     asks_to_revert: bool,
-    /// What the user wrote for a verdict that has not gone through yet.
-    note: String,
-    edited: Option<String>,
-    warned_of_loss: bool,
+    /// It followed an accept, and has not been drawn yet. No key that was early may accept it too.
+    is_unseen: bool,
 }
 
 /// One version of the result, and what the user has made of it so far.
 struct Case {
     review: Review,
-    changes: Changes,
+    diffs: Diffs,
     sheet: Sheet,
-    diff: DiffPage,
     output: OutputPage,
     sources: Sources,
+}
+
+impl Case {
+    fn topic(&self) -> Topic {
+        Topic::Result(self.review.version)
+    }
+
+    /// Takes the diff to what is chosen in the report, once for each choice.
+    fn follow(&mut self, theme: &Theme) {
+        let chosen = self.sheet.chosen;
+        let is_new = std::mem::replace(&mut self.sheet.followed, chosen) != chosen;
+        match chosen.filter(|_| is_new) {
+            Some(target @ (Target::File(file) | Target::Revised(file))) => {
+                self.diffs.show_revised(target == Target::Revised(file));
+                let (page, changes) = self.diffs.shown();
+                page.show_file(file, changes, theme);
+            }
+            Some(Target::Finding(index)) => {
+                let opinion = self.review.second_opinion.as_ref();
+                let place = opinion.and_then(|it| it.findings.get(index)?.place.as_ref());
+                self.diffs.show_revised(false);
+                let (page, changes) = self.diffs.shown();
+                place
+                    .into_iter()
+                    .for_each(|(path, line)| page.show_line(path, *line, changes, theme));
+            }
+            _ => {}
+        }
+    }
+
+    /// Between the whole diff and the one since the send-back. The report's cursor goes along.
+    fn switch_range(&mut self, cx: &mut Context) {
+        if self.diffs.hint().is_none() {
+            return cx.toast(Level::Info, "There is only this diff; a send-back brings a second.");
+        }
+        self.follow(&cx.theme);
+        let (page, changes) = self.diffs.shown();
+        let path = changes.files[page.file(true)].change.path.clone();
+        let revised = !self.diffs.shows_revised();
+        self.diffs.show_revised(revised);
+        let file =
+            self.diffs.shown().1.files.iter().position(|it| it.change.path == path).unwrap_or(0);
+        self.sheet.chosen = Some(if revised { Target::Revised(file) } else { Target::File(file) });
+        self.follow(&cx.theme);
+    }
 }
 
 impl ReviewView {
@@ -81,7 +131,7 @@ impl ReviewView {
         Self {
             agent,
             loading: Some(cx.request(Command::Review { agent, version: None })),
-            checks: cx.state.agent(agent).and_then(|it| it.headline.as_ref()?.checks),
+            stamp: Stamp::of(agent, cx),
             renewing: None,
             presence: Rc::default(),
             errand: Some(errand),
@@ -90,9 +140,7 @@ impl ReviewView {
             pending: None,
             banner: None,
             asks_to_revert: false,
-            note: String::new(),
-            edited: None,
-            warned_of_loss: false,
+            is_unseen: false,
         }
     }
 
@@ -101,53 +149,48 @@ impl ReviewView {
     }
 
     fn show(&mut self, review: Review, cx: &mut Context) {
-        let (mut changes, sheet) =
-            (Changes::new(&review), Sheet::new(report::first_target(&review)));
+        let mut draft = Draft::of(Topic::Result(review.version), cx);
         let headline = cx.state.agent(self.agent).and_then(|agent| agent.headline.as_ref());
         let settled = headline.filter(|it| it.version == review.version && !it.undone);
-        if let Some(Verdict::Accept { pick: Some(pick), .. }) =
+        if let Some(Verdict::Accept { pick, comments, .. }) =
             settled.and_then(|it| it.verdict.as_ref())
         {
-            changes.take_only(pick);
+            draft.pick.clone_from(pick);
+            draft.comments.extend_from_slice(comments);
         }
-        let sources = Sources::new(self.agent, &review, cx);
-        let diff = DiffPage::new(&changes);
-        self.case =
-            Some(Case { review, changes, sheet, diff, output: OutputPage::default(), sources });
+        let (diffs, sources) = (Diffs::new(&review, &draft), Sources::new(self.agent, &review, cx));
+        let (sheet, output) =
+            (Sheet::new(report::first_target(&review, &diffs)), OutputPage::default());
+        self.case = Some(Case { review, diffs, sheet, output, sources });
         // An edit or a note that was begun for another version must not decide this one.
-        self.pending.take_if(|(_, pending)| !matches!(pending, Pending::Verdict));
-        (self.page, self.banner, self.edited, self.asks_to_revert) =
-            (Page::Report, None, None, false);
-    }
-
-    /// Comments and edits exist only here, so the first attempt to leave them is a warning.
-    fn may_leave(&mut self, cx: &mut Context) -> bool {
-        let comments = self.case.as_ref().is_some_and(|case| !case.changes.comments.is_empty());
-        let is_unsent = (comments || self.edited.is_some()) && !self.is_deciding();
-        if is_unsent && !std::mem::replace(&mut self.warned_of_loss, true) {
-            let what = if comments { "comments are" } else { "edit is" };
-            cx.toast(
-                Level::Warning,
-                format!("Your {what} not sent. Press it again to leave anyway."),
-            );
-            return false;
-        }
-        true
+        self.pending.take_if(|(_, pending)| !matches!(pending, Pending::Verdict { .. }));
+        (self.page, self.banner, self.asks_to_revert) = (Page::Report, None, false);
     }
 
     fn navigate(&mut self, action: Action, cx: &mut Context) -> Flow {
-        let Some(Case { review, changes, sheet, diff, output, sources }) = &mut self.case else {
-            return Flow::Ignored;
-        };
+        let edited = self.draft(cx).edited;
+        let Some(case) = &mut self.case else { return Flow::Ignored };
+        match action {
+            Action::DiffRange => case.switch_range(cx),
+            _ if self.page == Page::Report => case.follow(&cx.theme),
+            _ => {}
+        }
+        let Case { review, diffs, sheet, output, sources } = case;
+        let has_diff = !diffs.is_empty();
+        let (diff, changes) = diffs.shown();
         match (action, self.page, sheet.chosen) {
-            (Action::Diff, ..) if review.diff.is_empty() => {
-                cx.toast(Level::Info, "It changed no files.")
-            }
+            (Action::DiffRange, ..) => {}
+            (Action::Diff, ..) if !has_diff => cx.toast(Level::Info, "It changed no files."),
             (Action::Diff, Page::Diff, _)
             | (Action::Back, Page::Diff | Page::Check(_) | Page::Citation(_), _) => {
                 self.page = Page::Report;
             }
-            (Action::Diff, ..) | (Action::OpenCitation, Page::Report, Some(Target::File(_))) => {
+            (Action::Diff, ..)
+            | (
+                Action::OpenCitation,
+                Page::Report,
+                Some(Target::File(_) | Target::Revised(_) | Target::Finding(_)),
+            ) => {
                 self.page = Page::Diff;
             }
             (Action::OpenCitation, Page::Report, Some(Target::Citation(index))) => {
@@ -162,13 +205,11 @@ impl ReviewView {
             (Action::OpenCitation, Page::Diff, _) => diff.edit(changes, &review.folder, cx),
             (Action::Shell, ..) if review.folder.is_dir() => cx.open_shell(review),
             (Action::Shell, ..) => cx.toast(Level::Warning, "Its worktree has been removed."),
-            (Action::CopyDigest, ..) => cx.copy(self.edited.as_ref().unwrap_or(&review.text)),
+            (Action::CopyDigest, ..) => cx.copy(edited.as_ref().unwrap_or(&review.text)),
             (Action::Left | Action::Right, Page::Report, _) => {
                 let at = review.versions.iter().position(|it| *it == review.version).unwrap_or(0);
                 let next = at.checked_add_signed(if action == Action::Left { -1 } else { 1 });
-                if let Some(version) = next.and_then(|next| review.versions.get(next).copied())
-                    && self.may_leave(cx)
-                {
+                if let Some(version) = next.and_then(|next| review.versions.get(next).copied()) {
                     self.load(Some(version), cx);
                 }
             }
@@ -181,9 +222,8 @@ impl ReviewView {
     }
 
     fn mouse(&mut self, event: MouseEvent, cx: &mut Context) {
-        let Some(Case { changes, sheet, diff, output, sources, .. }) = &mut self.case else {
-            return;
-        };
+        let Some(Case { diffs, sheet, output, sources, .. }) = &mut self.case else { return };
+        let (diff, changes) = diffs.shown();
         let place = Position::new(event.column, event.row);
         let on_sheet = self.page == Page::Report && sheet.area.contains(place);
         let under = match (self.page, sheet.chosen) {
@@ -221,15 +261,8 @@ impl Layer for ReviewView {
     }
 
     fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
-        if action != Action::Back
-            && !matches!(action, Action::Left | Action::Right | Action::Compare)
-        {
-            self.warned_of_loss = false;
-        }
         match self.judge(action, cx) {
-            Flow::Ignored if action == Action::Back && self.page == Page::Report => {
-                if self.may_leave(cx) { Flow::Close } else { Flow::Handled }
-            }
+            Flow::Ignored if action == Action::Back && self.page == Page::Report => Flow::Close,
             Flow::Ignored if action.scope() == Scope::Checks => self.act_on_checks(action, cx),
             Flow::Ignored => self.navigate(action, cx),
             flow => flow,
@@ -268,12 +301,12 @@ impl Layer for ReviewView {
     }
 
     fn refresh(&mut self, cx: &mut Context) -> Flow {
-        self.follow_checks(cx);
+        self.follow_stamp(cx);
         Flow::Ignored
     }
 
     fn is_loading(&self) -> bool {
-        self.case.is_none()
+        self.case.is_none() && !self.is_unseen
     }
 
     fn record(&mut self, record: &Record, cx: &mut Context) {
@@ -305,13 +338,15 @@ impl Layer for ReviewView {
             (self.can_undo(cx), Action::Undo, "undo"),
         ];
         let others = [
-            (changes && !diff, Action::Diff, "diff"),
+            (!case.diffs.is_empty() && !diff, Action::Diff, "diff"),
             (cites, Action::OpenCitation, "open"),
             (on_check, Action::OpenCitation, "output"),
             (matches!(self.page, Page::Citation(_)), Action::OpenCitation, "editor"),
-            (held && (diff || on_file), Action::Pick, "pick"),
+            (held && (diff && !case.diffs.shows_revised() || on_file), Action::Pick, "pick"),
             (held && diff, Action::Comment, "comment"),
             (true, Action::Back, "back"),
+            (held, Action::SecondOpinion, "second opinion"),
+            (held && changes, Action::AcceptBranch, "onto a branch"),
             (held && report, Action::EditAccept, "edit"),
             (diff, Action::NextHunk, "next hunk"),
             (changes, Action::Shell, "shell"),
@@ -321,6 +356,6 @@ impl Layer for ReviewView {
         let offered = |(works, action, label)| Some((action, label)).filter(|_| works);
         let checks = cx.state.agent(self.agent).map(|agent| checks::hints(agent, &cx.state));
         let hints = verdicts.into_iter().filter_map(offered).chain(checks.unwrap_or_default());
-        hints.chain(others.into_iter().filter_map(offered)).collect()
+        hints.chain(case.diffs.hint()).chain(others.into_iter().filter_map(offered)).collect()
     }
 }

@@ -1,7 +1,8 @@
 //! The first page of a review: the digest, its flags and its evidence.
 
 use super::changes::Changes;
-use super::{checking, citation};
+use super::diffs::SINCE;
+use super::{Diffs, checking, citation};
 use crate::protocol::*;
 use crate::tui::text::{self, Line, Span};
 use crate::tui::theme::{Theme, glyph};
@@ -17,25 +18,41 @@ const REMOVED_LINES: usize = 12;
 pub enum Target {
     Check(usize),
     File(usize),
+    /// A file that has changed since the send-back.
+    Revised(usize),
+    Finding(usize),
     Citation(usize),
 }
 
 pub type Row = (Line, Option<Target>);
 
 /// What most needs a look.
-pub fn first_target(review: &Review) -> Option<Target> {
+pub fn first_target(review: &Review, diffs: &Diffs) -> Option<Target> {
     let citations = &review.report.citations;
     let faulty = citations.iter().take(LISTED).position(|citation| citation.fault.is_some());
     let file = (!review.diff.is_empty()).then_some(Target::File(0));
-    faulty.map(Target::Citation).or(file).or((!citations.is_empty()).then_some(Target::Citation(0)))
+    let (revised, cited) = (diffs.revised().map(|_| Target::Revised(0)), !citations.is_empty());
+    let news = first_finding(review).or(revised);
+    news.or(faulty.map(Target::Citation)).or(file).or(cited.then_some(Target::Citation(0)))
 }
 
-pub fn rows(review: &Review, changes: &Changes, room: usize, theme: &Theme) -> Vec<Row> {
+/// Of those that are about a line of the diff.
+pub fn first_finding(review: &Review) -> Option<Target> {
+    let mut findings = review.second_opinion.iter().flat_map(|it| &it.findings).take(LISTED);
+    findings.position(|finding| finding.place.is_some()).map(Target::Finding)
+}
+
+pub fn rows(review: &Review, diffs: &Diffs, room: usize, theme: &Theme) -> Vec<Row> {
+    let changes = &diffs.whole;
     let Report { digest, citations, .. } = &review.report;
     let mut page = Writer { rows: Vec::new(), room, theme };
     page.verdict(review);
+    review.second_opinion.iter().for_each(|opinion| page.opinion(opinion));
+    review.revision.iter().for_each(|revision| page.revision(revision, diffs.revised()));
     page.checks(review, changes);
     page.facts(&review.report);
+    let installs = review.report.changes.iter().flat_map(|changes| &changes.installs);
+    installs.for_each(|install| page.warn("install", &format!("It {}.", install.advice())));
     page.prose("Summary", &digest.summary);
     for (title, text) in [("Concerns", &digest.concerns), ("Blockers", &digest.blockers)] {
         if text::says_something(text) {
@@ -47,6 +64,10 @@ pub fn rows(review: &Review, changes: &Changes, room: usize, theme: &Theme) -> V
     page.list(title, changes.files.len(), |file| {
         (changes.file_line(file, room, theme), Some(Target::File(file)))
     });
+    if !changes.comments.is_empty() {
+        page.heading("Your comments", Some(changes.comments.len()));
+        page.comments(&changes.comments);
+    }
     page.list("Citations", citations.len(), |index| {
         (citation::line(&citations[index], room, theme), Some(Target::Citation(index)))
     });
@@ -143,6 +164,50 @@ impl Writer<'_> {
                 self.room,
             ));
         }
+    }
+
+    fn opinion(&mut self, SecondOpinion { reviewer, tldr, flags, findings }: &SecondOpinion) {
+        self.heading(&format!("Second opinion of {reviewer}"), None);
+        self.write(text::markdown(tldr, self.room, self.theme));
+        flags.iter().take(LISTED).for_each(|flag| self.warn(flag.kind.as_str(), &flag.detail));
+        for (index, finding) in findings.iter().enumerate().take(LISTED) {
+            let mut target = finding.place.as_ref().map(|_| Target::Finding(index));
+            let rows = text::markdown(&finding.text, self.room, self.theme);
+            self.write([Line::default()]);
+            self.rows.extend(rows.into_iter().map(|row| (row, target.take())));
+        }
+    }
+
+    /// What the user asked for, and the files that have changed since.
+    fn revision(&mut self, revision: &Revision, revised: Option<&Changes>) {
+        let (room, theme) = (self.room, self.theme);
+        self.heading(SINCE, None);
+        if !revision.note.is_empty() {
+            self.quote(&revision.note);
+        }
+        self.comments(&revision.comments);
+        match (&revision.diff, revised) {
+            (_, Some(changes)) => {
+                self.rows.extend((0..changes.files.len().min(LISTED)).map(|file| {
+                    (changes.file_line(file, room, theme), Some(Target::Revised(file)))
+                }))
+            }
+            (Ok(_), None) => self.write([Line::styled("No file has changed.", theme.warning)]),
+            (Err(cause), None) => self.warn("no diff", cause),
+        }
+    }
+
+    fn comments(&mut self, comments: &[Comment]) {
+        for Comment { path, line, text, .. } in comments.iter().take(LISTED) {
+            self.quote(&format!("{}:{line}  {text}", path.display()));
+        }
+    }
+
+    /// The user's own words.
+    fn quote(&mut self, words: &str) {
+        let bar = Span::styled(format!("{} ", glyph::BAR), self.theme.review);
+        let rows = text::plain(words, self.theme.text, self.room.saturating_sub(2));
+        self.write(rows.into_iter().map(|row| text::indent(row, bar.clone())));
     }
 
     fn checks(&mut self, review: &Review, changes: &Changes) {

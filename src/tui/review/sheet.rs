@@ -3,7 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
-use super::changes::Changes;
+use super::Diffs;
 use super::report::{self, Row, Target};
 use crate::protocol::Review;
 use crate::tui::keymap::Action;
@@ -40,13 +40,13 @@ impl Sheet {
         area: Rect,
         buf: &mut Buffer,
         review: &Review,
-        changes: &Changes,
+        diffs: &Diffs,
         theme: &Theme,
     ) {
-        let fits = (area.width, theme.revision, changes.revision);
+        let fits = (area.width, theme.revision, diffs.whole.revision);
         if std::mem::replace(&mut self.fits, fits) != fits || self.awaited.has_news() {
             (self.rows, self.awaited) =
-                Awaited::during(|| report::rows(review, changes, area.width.into(), theme));
+                Awaited::during(|| report::rows(review, diffs, area.width.into(), theme));
         }
         self.area = area;
         self.scroll(0);

@@ -14,7 +14,7 @@ use super::field::Field;
 
 use super::keymap::{Action, Scope};
 use super::layer::{Flow, Hint, Input, Layer, worded};
-use super::standing::{Standing, Urgency, rivals, urgency};
+use super::standing::{Standing, Urgency, as_meant, rivals, urgency};
 
 use crate::protocol::{AgentId, Command, Level, Status, listed};
 use crate::state::Agent;
@@ -166,12 +166,18 @@ impl Roster {
                 }
                 chosen.into_iter().for_each(|id| cx.run(action, id));
             }
+            Action::Dismiss if self.marked.is_empty() => self
+                .current()
+                .into_iter()
+                .for_each(|id| cx.run(as_meant(action, id, &cx.state), id)),
             Action::Pin | Action::Dismiss => {
                 self.take_chosen().into_iter().for_each(|id| cx.run(action, id));
             }
-            Action::Message | Action::Review | Action::Compare | Action::Try => {
-                self.current().into_iter().for_each(|id| cx.run(action, id))
-            }
+            Action::Message
+            | Action::Review
+            | Action::Compare
+            | Action::Try
+            | Action::SecondOpinion => self.current().into_iter().for_each(|id| cx.run(action, id)),
             _ => return Flow::Ignored,
         }
         Flow::Handled

@@ -1,5 +1,6 @@
 //! Where a session's time and money went.
 
+mod context;
 mod cost;
 mod scale;
 mod timeline;
@@ -8,6 +9,7 @@ use crossterm::event::{MouseButton, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
+pub use context::ContextView;
 pub use cost::CostView;
 pub use timeline::TimelineView;
 

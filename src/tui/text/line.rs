@@ -123,20 +123,30 @@ pub fn indent(mut line: Line, margin: impl Into<Span>) -> Line {
 /// Draws a line on one row of `area`, clipped to it. The line's own style fills the row.
 pub fn put(buffer: &mut Buffer, area: Rect, row: u16, line: &ratatui::text::Line) {
     let area = area.intersection(buffer.area);
-    if row >= area.height {
+    if row >= area.height || area.width == 0 {
         return;
     }
     let (mut x, y) = (area.x, area.y + row);
+    let start = buffer.index_of(x, y);
     if line.style != Style::new() {
         buffer.set_style(Rect { y, height: 1, ..area }, line.style);
     }
     for span in &line.spans {
         let (text, room) = (&*span.content, usize::from(area.right() - x));
         if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            for at in 0..text.len().min(room) {
-                buffer[(x, y)].set_symbol(&text[at..=at]).set_style(span.style);
-                x += 1;
+            let (start, length) = (start + usize::from(x - area.x), text.len().min(room));
+            let is_styled = span.style != Style::new();
+            for (at, cell) in buffer.content[start..start + length].iter_mut().enumerate() {
+                let symbol = &text[at..=at];
+                // Most are blanks over blanks.
+                if cell.symbol() != symbol {
+                    cell.set_symbol(symbol);
+                }
+                if is_styled {
+                    cell.set_style(span.style);
+                }
             }
+            x += length as u16;
         } else {
             x = buffer.set_stringn(x, y, super::clean(text), room, span.style).0;
         }

@@ -35,7 +35,7 @@ impl Call {
         }
         let theme = scene.theme;
         let summary = |text: &str, style| Line::from(Span::styled(text::cut(text, 40), style));
-        let asks = || scene.state.requests.values().any(|request| request.agent == caller.id);
+        let asks = || scene.state.asking(caller.id).is_some();
         let open = caller.open_calls.iter().find(|open| open.id == self.id);
         let (mark, style, right) = match (self.result(), open) {
             (Some(result), _) if result.facts.denied => {

@@ -111,6 +111,9 @@ pub fn head(id: ItemId, item: &Item, at: Setting) -> Vec<Line> {
         }
         Kind::Verdict(verdict) => {
             let (mark, style, text) = match verdict {
+                Verdict::Accept { branch: Some(branch), .. } => {
+                    (glyph::OK, theme.success, format!("accepted onto the branch {}", branch.name))
+                }
                 Verdict::Accept { edited: Some(_), .. } => {
                     (glyph::OK, theme.success, "edited and accepted".into())
                 }

@@ -57,7 +57,7 @@ pub(super) fn rows(headline: &Headline, room: usize, theme: &Theme) -> Vec<Line>
 /// Stands for a `task` call in its parent's transcript.
 pub(super) fn task_line(agent: &Agent, room: usize, scene: &Scene) -> Line {
     let theme = scene.theme;
-    let asks = scene.state.requests.values().any(|request| request.agent == agent.id);
+    let asks = scene.state.asking(agent.id).is_some();
     let verdict = agent.headline.as_ref().and_then(|headline| headline.verdict.as_ref());
     let (mut mark, mut style) =
         (glyph::status(agent.status, scene.now), theme.status(agent.status));

@@ -4,7 +4,6 @@ use super::head::{MARGIN, Setting, marked};
 use crate::protocol::*;
 use crate::state::InFlight;
 use crate::tui::checks;
-use crate::tui::standing::asking;
 use crate::tui::text::{self, Line, Span};
 use crate::tui::theme::glyph;
 
@@ -58,7 +57,7 @@ pub fn rows(at: Setting) -> Vec<Line> {
         shown.into_iter().map(|row| text::indent(row, MARGIN))
     };
     if let Some(checking) = agent.checking {
-        let words = checks::progress(checking, asking(scene.state, agent.id).is_some());
+        let words = checks::progress(checking, scene.state.asking(agent.id).is_some());
         let mark = Span::styled(glyph::spinner(scene.now), theme.running);
         let head = marked(mark, &words, theme.muted, room);
         let most = if at.compact { at.height.saturating_sub(head.len()) } else { at.height / 2 };

@@ -5,12 +5,13 @@ use super::on_process::is_for_process;
 use super::submit::{launch, split_word};
 use crate::protocol::*;
 use crate::state::Agent;
+use crate::tui::commit::CommitView;
 use crate::tui::composer::Typed;
 use crate::tui::context::{Ask, Context, Effect, Exit};
 use crate::tui::inbox::Inbox;
 use crate::tui::keymap::{Action, Scope};
 use crate::tui::launcher::Launcher;
-use crate::tui::overlay::{Help, choose, setup};
+use crate::tui::overlay::{Help, choose, permissions, setup};
 use crate::tui::panes::Focus;
 use crate::tui::rewind;
 use crate::tui::roster::RosterView;
@@ -30,6 +31,9 @@ impl Workspace {
                 self.end_checks(arguments.trim(), action == Action::SkipChecks)
             }
             _ if is_for_process(action, arguments) => self.on_process(action, arguments),
+            _ if action == Action::Diff && arguments.is_empty() && typed.is_some() => {
+                self.on_agent(action, "main")
+            }
             _ if action.takes_agent() => self.on_agent(action, arguments.trim()),
             Scope::Composer | Scope::Pane => Ok(self.on_screen(action)),
             _ => self.on_session(action, arguments.trim()),
@@ -143,6 +147,21 @@ impl Workspace {
                 }));
             }),
             (Action::Model, model) => return set(Control::Model(model.to_owned())),
+            (Action::Effort, "") => choose::effort(cx),
+            (Action::Effort, level) if level.eq_ignore_ascii_case("default") => {
+                return set(Control::Effort(None));
+            }
+            (Action::Effort, level) => return set(Control::Effort(Some(level.to_owned()))),
+            (Action::AddFolder, "") => cx.asks.push_back(Ask::Compose("/add-dir ".into())),
+            (Action::AddFolder, folder) => return set(Control::AddFolder(folder.to_owned())),
+            (Action::Init, wishes) => {
+                let text = format!("/init {wishes}").trim_end().to_owned();
+                return Ok(Some(Command::Send { agent: AgentId::MAIN, text }));
+            }
+            (Action::Commit, message) => {
+                let view = CommitView::new(message, cx);
+                cx.open(view);
+            }
             (Action::Limit, "") => cx.toast(Level::Info, limits(&cx.state.controls)),
             (Action::Limit, limit) => {
                 return set(read_limit(limit).ok_or_else(|| LIMIT_USAGE.to_owned())?);
@@ -166,7 +185,16 @@ impl Workspace {
             (Action::Detach, _) if cx.services.is_demo() => {
                 return Err("The demo ends with its screen; /quit leaves it.".to_owned());
             }
-            (Action::New, _) => cx.effect(Effect::Attach(None)),
+            (Action::New, _) => {
+                let Controls { model, mode, effort, .. } = cx.state.controls.clone();
+                cx.effect(Effect::Attach(None));
+                let kept = model
+                    .map(Control::Model)
+                    .into_iter()
+                    .chain([Control::Mode(mode), Control::Effort(effort)]);
+                kept.for_each(|control| cx.send(Command::Set(control)));
+            }
+            (Action::Permissions, _) => permissions::list(cx),
             (Action::Connect, _) => setup::open(cx),
             (Action::Mcp, _) => return Ok(Some(Command::Mcp)),
             (Action::Memory, _) => choose::memory(cx),
@@ -246,9 +274,7 @@ fn read_limit(text: &str) -> Option<Control> {
 fn export(file: &str, cx: &mut Context) {
     let name =
         if file.is_empty() { format!("outrider-{}.md", cx.state.session) } else { file.to_owned() };
-    let at_home =
-        name.strip_prefix("~/").zip(cx.paths.home.as_ref()).map(|(rest, home)| home.join(rest));
-    let path = at_home.unwrap_or_else(|| cx.paths.cwd.join(&name));
+    let path = cx.paths.expand(name.as_ref(), &cx.paths.cwd);
     cx.request_then(Command::Export, move |reply, cx| {
         let Ok(Response::Text(markdown)) = reply else { return cx.show(reply) };
         let file = std::fs::File::create_new(&path);

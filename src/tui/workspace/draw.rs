@@ -127,5 +127,6 @@ fn controls(cx: &Context) -> Line<'static> {
     let mode = mode.map(|style| Span::styled(format!("{} mode", controls.mode), style));
     let review = Some(controls.review).filter(|policy| *policy != ReviewPolicy::Always);
     let review = review.map(|policy| Span::styled(format!("review {policy}"), theme.muted));
-    text::dotted(mode.into_iter().chain(review), theme)
+    let effort = controls.effort.iter().map(|it| Span::styled(format!("effort {it}"), theme.muted));
+    text::dotted(mode.into_iter().chain(review).chain(effort), theme)
 }

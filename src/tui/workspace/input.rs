@@ -7,6 +7,7 @@ use crate::protocol::{Level, Millis};
 use crate::tui::keymap::{Action, Key, Scope};
 use crate::tui::layer::{Flow, Input};
 use crate::tui::panes::Focus;
+use crate::tui::standing::as_meant;
 use crate::tui::theme::Fed;
 
 const RAISING_CLICK: Millis = 200;
@@ -72,7 +73,7 @@ impl Workspace {
         self.touched();
         let key = Key::from(event);
         let bound = self.cx.keymap.action(key, self.scopes()).filter(|_| self.is_live(key));
-        if self.layers.last().is_some_and(|layer| layer.is_loading()) {
+        if self.is_looking_up || self.layers.last().is_some_and(|layer| layer.is_loading()) {
             if !matches!(bound, Some(Action::Back | Action::Clear | Action::Suspend)) {
                 return self.typed_ahead.push(event);
             }
@@ -114,6 +115,8 @@ impl Workspace {
                 _ => self.panes.act(action, cx),
             };
             if flow == Flow::Ignored {
+                let focused = self.panes.focused_agent();
+                let action = focused.map_or(action, |id| as_meant(action, id, &self.cx.state));
                 self.run(action, "", None);
             }
             return;

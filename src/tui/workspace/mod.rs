@@ -18,6 +18,7 @@ use super::keymap::{Action, Keymap};
 use super::layer::{Flow, Layer, Reply};
 use super::overlay::{choose, setup};
 use super::panes::{Focus, Panes};
+use super::review::Draft;
 use super::theme::Probe;
 use crate::config::Settings;
 use crate::link::{Snapshot, Ticket, Update};
@@ -42,7 +43,9 @@ pub struct Workspace {
     pressed_once: Option<Action>,
     /// The line whose `@name` the user was asked about. Sent again, it goes as it is.
     doubted: Option<String>,
-    /// The keys that wait for a layer that is loading.
+    /// A command waits for the list of the user's own, of which one may have its name.
+    is_looking_up: bool,
+    /// The keys that wait for that, or for a layer that is loading.
     typed_ahead: Vec<crossterm::event::KeyEvent>,
 }
 
@@ -59,6 +62,7 @@ impl Workspace {
             branch: header::Branch::default(),
             pressed_once: None,
             doubted: None,
+            is_looking_up: false,
             typed_ahead: Vec::new(),
             cx,
         };
@@ -154,6 +158,7 @@ impl Workspace {
         if matches!(record.event, Event::Status { status, .. } if status != Status::Running) {
             cx.heard.remove(&record.agent);
         }
+        Draft::follow(record, cx);
         if let Event::Pipeline { number, .. } = record.event {
             cx.set_aside.remove(&number);
         }
@@ -212,7 +217,10 @@ impl Workspace {
                 }
                 Ask::Run(action, arguments) => self.run(action, &arguments, None),
                 Ask::Reply(ticket, reply) => self.reply(ticket, reply),
-                Ask::Submit(text) => self.address(text),
+                Ask::Submit(text) => {
+                    self.is_looking_up = false;
+                    self.address(text)
+                }
                 Ask::Compose(text) => {
                     self.composer.compose(&text, &mut self.cx);
                     self.show(Focus::Composer);

@@ -3,13 +3,15 @@
 use super::Workspace;
 use super::commands::Outcome;
 use super::submit::split_word;
-use crate::protocol::{AgentId, Command, Level, Place, Status, Verdict};
+use crate::protocol::{AgentId, Command, Level, Place, Status, Stretch, Verdict};
+use crate::tui::commit::ask_for_branch;
 use crate::tui::compare::CompareView;
 use crate::tui::context::Context;
 use crate::tui::keymap::Action;
 use crate::tui::overlay::{Item, Picker, Prompt, choose};
 use crate::tui::panes::Focus;
-use crate::tui::review::{ReviewView, give_verdict};
+use crate::tui::review::{Draft, ReviewView, Work, WorkView, give_verdict};
+use crate::tui::stats::ContextView;
 
 fn has_edited_in_place(id: AgentId, cx: &Context) -> bool {
     cx.state.agent(id).is_some_and(|agent| {
@@ -39,7 +41,7 @@ impl Workspace {
                 self.panes.dismiss_finished(&self.cx);
                 return Ok(None);
             }
-            (Action::Compact, "", None) => AgentId::MAIN,
+            (Action::Compact | Action::Context | Action::Diff, "", None) => AgentId::MAIN,
             (Action::Review, "", None | Some(AgentId::MAIN)) => {
                 let held =
                     self.cx.state.subagents().iter().find(|agent| agent.status == Status::Held);
@@ -53,10 +55,12 @@ impl Workspace {
         let version =
             cx.state.agent(agent).and_then(|it| it.headline.as_ref()).map(|it| it.version);
         let judge = move |verdict| Command::Judge { agent, version, verdict, skip_checks: false };
-        let send_back = move |note| judge(Verdict::SendBack { note, comments: Vec::new() });
+        let draft = Draft::on_result(agent, cx);
+        let is_unfinished = cx.state.agent(agent).is_some_and(|it| it.status.is_unfinished());
         Ok(Some(match action {
             Action::Message if !text.is_empty() => Command::Send { agent, text },
-            Action::SendBack if !text.is_empty() => send_back(text),
+            Action::SendBack if !text.is_empty() => judge(draft.send_back(text)),
+            Action::AcceptBranch if !text.is_empty() => judge(draft.onto_branch(text)),
             Action::Reject if has_edited_in_place(agent, cx) => {
                 let items = vec![Item::new("Revert them", ""), Item::new("Keep them", "")];
                 let reject = move |choice: String, cx: &mut Context| {
@@ -76,10 +80,31 @@ impl Workspace {
             }
             // It may wait for checks, and a late refusal must not land in what the user types then.
             Action::Accept if !cx.state.controls.checks.is_empty() => {
-                give_verdict(agent, version, Verdict::ACCEPT, cx, |reply, cx| cx.show(reply));
+                give_verdict(agent, version, draft.accept(), cx, |reply, cx| cx.show(reply));
                 return Ok(None);
             }
-            Action::Accept => judge(Verdict::ACCEPT),
+            Action::Accept => judge(draft.accept()),
+            Action::AcceptBranch => {
+                ask_for_branch(agent, cx, move |name, cx| {
+                    cx.run(action, format!("{agent} {name}"))
+                });
+                return Ok(None);
+            }
+            Action::SecondOpinion => Command::SecondOpinion(agent),
+            Action::Context => {
+                ContextView::open(agent, cx);
+                return Ok(None);
+            }
+            Action::Diff if agent.is_main() || is_unfinished => {
+                let work = if agent.is_main() {
+                    Work::Session(Stretch::Turn)
+                } else {
+                    Work::Subagent(agent)
+                };
+                let view = WorkView::new(work, cx);
+                cx.open(view);
+                return Ok(None);
+            }
             Action::Undo => Command::Undo(agent),
             Action::Cancel if cx.state.agent(agent).is_some_and(|it| it.checking.is_some()) => {
                 Command::EndChecks { agent, skip: false }
@@ -89,15 +114,10 @@ impl Workspace {
             Action::Background => Command::Background(agent),
             Action::Compact => Command::Compact(agent),
             Action::SendBack => {
-                cx.open(Prompt::text(
-                    format!("Send {agent} back with a note"),
-                    "",
-                    move |note, cx| {
-                        if !note.is_empty() {
-                            cx.send(send_back(note))
-                        }
-                    },
-                ));
+                let (title, note) = (draft.asking_note(agent), draft.note.clone());
+                let send =
+                    move |note, cx: &mut Context| cx.send(judge(draft.clone().send_back(note)));
+                cx.open(Prompt::text(title, &note, send));
                 return Ok(None);
             }
             Action::Review | Action::Diff | Action::EditAccept | Action::Shell

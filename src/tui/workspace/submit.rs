@@ -28,10 +28,15 @@ impl Workspace {
         let (word, rest) = split_word(&text);
         // A first word with more slashes, or a dot, is a path.
         if let Some(name) = word.strip_prefix('/').filter(|name| !name.contains(['/', '.'])) {
-            match Action::command(name) {
+            let may_be_users = Action::leaves_name(name)
+                && (self.cx.listing.agents.is_empty() || self.has_skill(name));
+            match Action::command(name).filter(|_| !may_be_users) {
                 Some(action) => self.run(action, rest, Some(text.clone())),
                 // It may be a skill whose file is new.
-                None => self.cx.list_then(|cx| cx.asks.push_back(Ask::Submit(text))),
+                None => {
+                    self.is_looking_up = true;
+                    self.cx.list_then(|cx| cx.asks.push_back(Ask::Submit(text)))
+                }
             }
         } else if let Some(command) = text.strip_prefix('!').map(str::trim) {
             match command {
@@ -53,7 +58,10 @@ impl Workspace {
             self.cx.state.subagents().iter().map(|it| it.id).find(|id| id.to_string() == name);
         let command = word.strip_prefix('/').filter(|name| !name.contains(['/', '.']));
         if let Some(name) = command.filter(|name| !self.has_skill(name)) {
-            self.refuse(unknown(name, &self.cx.listing.skills), Some(text.clone()));
+            match Action::command(name).filter(|_| Action::leaves_name(name)) {
+                Some(action) => self.run(action, rest, Some(text.clone())),
+                None => self.refuse(unknown(name, &self.cx.listing.skills), Some(text.clone())),
+            }
         } else if agent.is_some() {
             self.run(Action::Message, &text[1..], Some(text.clone()));
         } else if self.cx.listing.agents.iter().any(|it| it.name == name) {

@@ -32,6 +32,8 @@ pub enum Merge {
     Undo(Seq),
     /// Writes nothing, but makes sure that the edits in place are those that were checked.
     Keep,
+    /// Leaves the files alone, and makes one commit on a new branch.
+    Branch { pick: Option<Pick>, name: String, message: String },
 }
 
 impl Merge {
@@ -75,6 +77,8 @@ pub struct Merged {
     /// What would have held it back, had the user not asked for it.
     pub despite: Option<String>,
     pub has_written: bool,
+    /// What was committed on a new branch.
+    pub commit: Option<String>,
     /// Nothing was written, since other files would land than were checked.
     pub is_outdated: bool,
 }
@@ -104,6 +108,10 @@ impl Workplaces {
     /// All or nothing. It counts only once its verdict is stored: see [`Self::last_merge`].
     pub fn merge(&self, order: &MergeOrder) -> Result<Merged> {
         let MergeOrder { agent: id, changes, merge, .. } = order;
+        if let Merge::Branch { pick, name, message } = merge {
+            let commit = Some(self.commit_to_branch(changes, pick.as_ref(), name, message)?);
+            return Ok(Merged { commit, kept: self.why_keep(*id, changes), ..Merged::default() });
+        }
         let explain = |error: anyhow::Error| match (error.downcast::<Conflict>(), merge) {
             (Ok(files), Merge::Apply(_)) => anyhow!(files.explained(*id)),
             (Ok(files), _) => {
@@ -122,7 +130,7 @@ impl Workplaces {
         let is_applied = matches!(merge, Merge::Apply(_));
         let kept = is_applied.then(|| self.why_keep(*id, changes)).flatten();
         let has_written = !changes.files.is_empty() && *merge != Merge::Keep;
-        Ok(Merged { kept, despite, has_written, is_outdated: false })
+        Ok(Merged { kept, despite, has_written, ..Merged::default() })
     }
 
     /// Returns [`Merged::despite`].
@@ -138,7 +146,7 @@ impl Workplaces {
             Merge::Revert(kept) => {
                 (self.tree(destination)?, repo.reverting(changes, kept)?, folders)
             }
-            Merge::Keep => return Ok(None),
+            Merge::Keep | Merge::Branch { .. } => return Ok(None),
             Merge::Undo(verdict) => {
                 let earlier = self.merges()?.into_iter().filter(|(seq, _)| seq < verdict);
                 let last = earlier.filter(|(_, id)| id == agent).max();

@@ -1,7 +1,7 @@
 //! What is read from the user's own repository: its settings, and where its HEAD stands.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,10 @@ const REMOTES: &str = r"^remote\..*\.(url|promisor|partialclonefilter)$";
 /// What git leaves in its directory while each of these is under way.
 const OPERATIONS: &[(&str, &str)] =
     &[("rebase-merge", "a rebase"), ("rebase-apply", "a rebase"), ("BISECT_LOG", "a bisect")];
+
+pub fn operation_in(git_dir: &Path) -> Option<&'static str> {
+    OPERATIONS.iter().find(|(sign, _)| git_dir.join(sign).exists()).map(|(_, what)| *what)
+}
 
 #[derive(Default)]
 pub(super) struct Repository {
@@ -111,8 +115,7 @@ impl Repo {
             return Ok(None);
         }
         let own_dir = self.user().args(["rev-parse", "--absolute-git-dir"]).output()?;
-        let own_dir = path(own_dir.trim_ascii_end());
-        if let Some((_, what)) = OPERATIONS.iter().find(|(sign, _)| own_dir.join(sign).exists()) {
+        if let Some(what) = operation_in(path(own_dir.trim_ascii_end())) {
             return Ok(Some(format!("your checkout is in the middle of {what}")));
         }
         let now = self.users_head()?;

@@ -1,6 +1,6 @@
 //! The project's store of snapshots: a private git repository that all its sessions share.
 //!
-//! It never writes to the user's `.git`, and holds its own copy of all that a snapshot needs. It
+//! It writes to the user's `.git` only for a new branch, and holds its own copy of all that a snapshot needs. It
 //! records files byte for byte, with no filters and no conversion of line ends, and treats a
 //! submodule as a plain folder. So what is shown is exactly what is applied.
 
@@ -21,7 +21,7 @@ use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 pub use changes::{Edit, Entry, left_out};
-pub use checkout::Head;
+pub use checkout::{Head, operation_in};
 pub use keep::prune;
 pub use objects::Version;
 pub use record::Snapshot;
@@ -140,7 +140,7 @@ impl Repo {
         )
     }
 
-    /// Git in the user's repository, only ever to read.
+    /// Git in the user's repository.
     pub fn user(&self) -> Git {
         Git::new(&self.checkout.root, &self.cancel)
     }
@@ -152,10 +152,18 @@ impl Repo {
 
     /// Git on the store's objects and its lenders'.
     pub fn git(&self) -> Git {
+        self.with_lenders(self.alone())
+    }
+
+    /// A git of another repository, which then writes its new objects to the store.
+    pub fn as_object_store(&self, git: Git) -> Git {
+        self.with_lenders(git.env("GIT_OBJECT_DIRECTORY", self.folder.join("objects")))
+    }
+
+    fn with_lenders(&self, git: Git) -> Git {
         let lenders: Vec<_> =
             self.lenders.iter().map(|it| quoted(it.as_os_str().as_bytes())).collect();
-        self.alone()
-            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsString::from_vec(lenders.join(&b':')))
+        git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsString::from_vec(lenders.join(&b':')))
     }
 
     /// Git on a tree's files. It never opens the `.git` in there, which an agent may have written.

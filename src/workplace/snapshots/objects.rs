@@ -100,6 +100,13 @@ impl Repo {
         self.keep(&tree, base).map(|()| tree)
     }
 
+    /// Copies what `tree` has beyond `base` into the user's repository.
+    pub fn hand_to_user(&self, tree: &str, base: &str) -> Result<()> {
+        let pack = self.git().args(["pack-objects", "--revs", "--stdout", "-q"]);
+        let pack = pack.input(format!("{tree}\n^{base}\n")).output()?;
+        self.user().args(["unpack-objects", "-q"]).input(pack).output().map(drop)
+    }
+
     /// The same for files that are not stored yet.
     pub fn tree_with_blobs(&self, base: &str, files: &[(&Path, Option<&Blob>)]) -> Result<TreeId> {
         let versions = self.store(files.iter().map(|(_, blob)| *blob))?;

@@ -60,8 +60,12 @@ impl Workplaces {
             folder: working_folder(&self.paths, &Worktree::root(home)),
             worktree: Some(Worktree { home: home.to_owned(), manifest: Default::default() }),
             sandbox: home.join("sandbox"),
-            ..self.view(AgentId::MAIN, &Place::Checkout, Access::Write)
+            ..self.checkout_view()
         }
+    }
+
+    pub(super) fn checkout_view(&self) -> View {
+        self.view(AgentId::MAIN, &Place::Checkout, Access::Write)
     }
 
     /// Reads what its worktree borrows, and brings that up to date.

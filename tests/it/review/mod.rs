@@ -2,6 +2,7 @@
 
 mod attempts;
 mod backstop;
+mod branches;
 mod changes;
 mod checks;
 mod gate;
@@ -9,6 +10,7 @@ mod git_habits;
 mod git_setups;
 mod going_on;
 mod in_place;
+mod installs;
 mod property;
 mod release_1;
 mod revisions;

@@ -205,7 +205,7 @@ fn a_result_whose_changes_stay_is_delivered_again() {
     // With its changes in the files it cannot be held, so the parent hears of it again.
     assert_eq!(site.rewind(&["2", "--only", "conversation"])["returned"], json!([]));
     site.go_on("FOUR").exits(0);
-    assert_eq!(last_heard(&mock).matches("Fixed it.").count(), 1);
+    assert_eq!(last_heard(&mock).matches("Result of a").count(), 1);
     assert!(site.exists("a.txt"));
 }
 
@@ -237,7 +237,7 @@ fn a_returned_result_can_be_judged_again_and_undo_restores_its_verdict() {
     site.review(&["accept", "a2"]).exits(0);
     site.go_on("FIVE").exits(0);
     assert_eq!(site.read("a.txt"), "work\n");
-    assert_eq!(last_heard(&mock).matches("Fixed it.").count(), 2);
+    assert_eq!(last_heard(&mock).matches("Result of a").count(), 2);
 }
 
 #[test]
@@ -260,7 +260,7 @@ fn later_agents_are_stopped_and_their_work_stays_recoverable() {
     running.finish();
     assert_eq!((site.files(), site.held().len()), (before, 0));
     site.go_on(&ask("THREE", &[("background_output", json!({}))])).exits(0);
-    assert_has(last_heard(&mock), "You have no subagents.");
+    assert_has(last_heard(&mock), "You have no subagents");
     assert_lacks(last_heard(&mock), "a2");
 
     site.review(&["accept", "a1"]).exits(0);

@@ -294,7 +294,7 @@ fn no_stand_in_folder_outlasts_a_killed_engine() {
     if !is_installed("bwrap") {
         return;
     }
-    let mock = Mock::running(&["sleep 600"]);
+    let mock = Mock::running(&["sleep 600; touch late"]);
     let site = Site::under("bubblewrap", &mock);
     let running = site.start(&[ACCEPT_EDITS, "Wait"]);
     wait_until("the command", || site.exists(".mcp.json") && site.processes().len() > 1);

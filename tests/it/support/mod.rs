@@ -21,8 +21,12 @@ pub use screen::*;
 pub use serde_json::{Value, json};
 pub use site::*;
 
-/// How long anything may take on a loaded machine before its test fails.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// How long anything may take on a loaded machine before its test fails. `TEST_PATIENCE` gives
+/// other seconds.
+fn patience() -> Duration {
+    let seconds = std::env::var("TEST_PATIENCE").ok().and_then(|it| it.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(60))
+}
 
 /// Returns the first value that `probe` finds; fails the test, naming `what`, if none comes.
 #[track_caller]
@@ -40,7 +44,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
-    while start.elapsed() < PATIENCE {
+    while start.elapsed() < patience() {
         if let Some(found) = probe() {
             return Some(found);
         }

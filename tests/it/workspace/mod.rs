@@ -3,9 +3,13 @@
 mod agents;
 mod attempts;
 mod checks;
+mod commits;
 mod composer;
+mod habits;
 mod inbox;
+mod permissions;
 mod reading;
+mod reviews;
 mod rewind;
 mod sessions;
 mod start;

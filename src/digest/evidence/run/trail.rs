@@ -108,7 +108,13 @@ impl<'a> Trail<'a> {
                     Some(call) if result.facts.denied => {
                         trail.denied.extend((at >= first_unjudged).then_some(call))
                     }
-                    Some(call) => trail.add_result(call, result),
+                    Some(call) => {
+                        // The user has allowed it since.
+                        trail
+                            .denied
+                            .retain(|it| it.name != call.name || it.subject() != call.subject());
+                        trail.add_result(call, result)
+                    }
                     None => {}
                 },
             }

@@ -236,8 +236,8 @@ fn replay(case: &str) -> Report {
         changes: Some(&run.changes),
         folders: &["/work/shop".into()],
     };
-    let (flags, citations) = check(&case, &run.disk);
-    let facts = Some(super::facts(&case));
+    let (flags, citations, facts) = check(&case, &run.disk);
+    let facts = Some(facts);
     let mut report =
         Report { flags, citations, facts, changes: Some(run.changes), ..Report::default() };
     run.edited_while_held.map(|path| run.disk.0.insert(path, String::new()));

@@ -56,7 +56,7 @@ fn public_runs() {
             changes: Some(&run.changes),
             folders: std::slice::from_ref(&run.folder),
         };
-        let (flags, _) = check(&case, &run);
+        let (flags, ..) = check(&case, &run);
         for Flag { kind, detail } in &flags {
             println!("{}\t{}\t{kind}\t{detail}", path.file_stem().unwrap().display(), run.agent);
         }

@@ -28,6 +28,8 @@ pub struct Promises {
     unguarded: BTreeSet<AgentId>,
     /// Outcomes that have not gone into a parent's mail.
     undelivered: BTreeMap<AgentId, u32>,
+    /// A rewind is putting back the mail that the parent had then.
+    is_refilling_mail: bool,
     answered_calls: BTreeSet<String>,
     /// A cancel ends these with their calls open, until they are continued.
     never_started: BTreeSet<AgentId>,
@@ -127,6 +129,8 @@ impl Promises {
         self.nothing_happens_twice(record);
         self.no_digest_passes_unjudged(record);
         self.client.apply(record);
+        self.is_refilling_mail &= matches!(record.event, Event::Mail { .. });
+        self.is_refilling_mail |= matches!(record.event, Event::Rewound(_));
     }
 
     fn nothing_happens_twice(&mut self, &Record { agent: id, ref event, .. }: &Record) {
@@ -151,10 +155,8 @@ impl Promises {
             Event::Answered { request, .. } => {
                 assert!(self.client.requests.contains_key(request), "two answers")
             }
-            // The conversation that goes on has had none of them.
-            Event::Rewound(rewound) if rewound.restores.conversation() => {
-                self.undelivered.values_mut().for_each(|left| *left += 1)
-            }
+            Event::Mail { .. } if self.is_refilling_mail => {}
+            Event::Restored(_) => *self.undelivered.entry(id).or_default() += 1,
             Event::Undone => assert!(headline.is_some_and(|it| !it.undone), "{id} is undone twice"),
             Event::Verdict { by_user, verdict } => {
                 let mut all = self.client[id].spec.attempts.into_iter().flat_map(Attempts::ids);

@@ -152,12 +152,7 @@ impl World {
                 let outcome = self.fails(RewindFiles::default());
                 self.files += u64::from(outcome.is_ok() && order.seq.is_some());
                 let lacking = self.core.reports_for_rewind().into_iter();
-                let reports = lacking.filter_map(|agent| {
-                    match &self.stored[agent.headline.as_ref()?.version as usize - 1].event {
-                        Event::Report(report) => Some((agent.id, report.clone())),
-                        _ => None,
-                    }
-                });
+                let reports = lacking.filter_map(|it| Some((it.id, self.stored_report(it.id)?)));
                 Input::Rewound(outcome, reports.collect())
             }
             Effect::PrepareTree(number) => Input::TreePrepared(number, self.fails(())),

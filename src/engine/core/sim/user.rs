@@ -67,6 +67,7 @@ impl World {
         let answer = request.map(|&request| Action::Answer {
             request,
             answer,
+            rules: Vec::new(),
             files: Attachments::default(),
         });
         let for_agents = state.agents.iter().filter_map(|agent| match agent.status {
@@ -111,6 +112,7 @@ impl World {
             max_agents: self.one_of(&[3, 12, 12, 24]),
             parallel: self.random.u32(1..4),
             checks: Vec::from_iter(self.chance(70).then(|| "test".into())),
+            ..Controls::default()
         }
     }
 
@@ -142,9 +144,12 @@ impl World {
         match self.random.u32(..6) {
             0 => Verdict::Reject { reason: String::new(), revert: self.random.bool() },
             1 => Verdict::SendBack { note: "Again.".into(), comments: Vec::new() },
-            2 => {
-                Verdict::Accept { edited: Some("Edited.".into()), pick: None, comments: Vec::new() }
-            }
+            2 => Verdict::Accept {
+                edited: Some("Edited.".into()),
+                pick: None,
+                comments: Vec::new(),
+                branch: None,
+            },
             _ => Verdict::ACCEPT,
         }
     }
