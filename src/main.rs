@@ -1,5 +1,6 @@
 //! Outrider: a terminal workspace for parallel subagents. `docs/architecture.md` is the map.
 
+mod acp;
 mod agent;
 mod catalog;
 mod checks;

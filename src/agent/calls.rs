@@ -15,7 +15,7 @@ const CUT_OFF: &str = "Not run: your reply was cut off at the output limit. \
                        Make the call again in a shorter reply; write a large file in parts.";
 const REFUSED: &str = "Not run: the reply that made this call ended as a refusal.";
 const HALTED: &str = "Not run: a hook of the user's has stopped you.";
-const OUTCOME_UNKNOWN: &str = "Outrider stopped while this call was running, so its outcome is \
+pub(super) const OUTCOME_UNKNOWN: &str = "Outrider stopped while this call was running, so its outcome is \
                                unknown. It was not run again. Check what it did before you repeat it.";
 
 impl Run {

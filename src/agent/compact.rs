@@ -125,13 +125,16 @@ fn render(message: &Message, result_bytes: usize) -> String {
         Message::Tool(result) if result.facts.delivers.is_some() => {
             format!("[Result] {}", result.output)
         }
-        Message::Tool(result) => format!("[Result] {}", clip(&result.output, result_bytes)),
+        Message::Tool(result) => {
+            format!("[Result] {}", clip(&result.output, result_bytes.max(SMALLEST_PART)))
+        }
     }
 }
 
 fn render_reply(reply: &Reply) -> String {
-    let calls =
-        reply.calls().map(|call| format!("\n[Call] {} {}", call.name, clip(&call.arguments, 0)));
+    let calls = reply
+        .calls()
+        .map(|call| format!("\n[Call] {} {}", call.name, clip(&call.arguments, SMALLEST_PART)));
     format!("[You] {}{}", reply.text(), calls.collect::<String>())
 }
 
@@ -156,16 +159,13 @@ fn within(texts: &[String], room: usize) -> String {
     while each > SMALLEST_PART && size(&kept, each) > room {
         each = each * 7 / 8;
     }
-    kept.iter().map(|text| clip(text, each)).collect::<Vec<_>>().join("\n\n")
+    kept.iter().map(|text| clip(text, each.max(SMALLEST_PART))).collect::<Vec<_>>().join("\n\n")
 }
 
-/// Keeps the start and the end.
-fn clip(text: &str, max_bytes: usize) -> String {
-    let max_bytes = max_bytes.max(SMALLEST_PART);
-    if text.len() <= max_bytes {
-        return text.to_owned();
+impl History {
+    /// All before its unanswered messages, retold in about `room` bytes.
+    pub fn recap(&self, room: usize) -> String {
+        let earlier = &self.messages()[..self.messages().len() - self.unanswered().len()];
+        within(&Vec::from_iter(earlier.iter().map(|it| render(it, OLD_RESULT_BYTES))), room)
     }
-    let head = &text[..text.floor_char_boundary(max_bytes * 2 / 3)];
-    let tail = &text[text.ceil_char_boundary(text.len() - max_bytes / 3)..];
-    format!("{head}\n[… cut …]\n{tail}")
 }

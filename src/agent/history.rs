@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::host::Host;
 use crate::protocol::*;
 use crate::provider::Model;
 
@@ -18,15 +19,54 @@ pub struct History {
 
 impl History {
     pub fn new(messages: Vec<Arc<Message>>, tokens: u64, begun: Vec<String>) -> Self {
-        Self { messages, tokens, begun }
+        let mut history = Self { messages: Vec::with_capacity(messages.len()), tokens, begun };
+        messages.into_iter().for_each(|message| history.push(message));
+        history
     }
 
     pub(super) fn messages(&self) -> &[Arc<Message>] {
         &self.messages
     }
 
-    pub(super) fn push(&mut self, message: Arc<Message>) {
-        self.messages.push(message);
+    /// An external agent's calls may overlap, and no provider takes that: each reply is followed by
+    /// the results of its calls.
+    pub fn push(&mut self, message: Arc<Message>) {
+        let (before, last, _) = self.around_last_reply();
+        match (&*message, last) {
+            (Message::Assistant(more), Some(last)) if !self.open_calls().is_empty() => {
+                let (at, blocks) = (before.len(), [&last.blocks[..], &more.blocks].concat());
+                self.messages[at] = Arc::new(Message::Assistant(Reply { blocks, ..last.clone() }));
+            }
+            (Message::Tool(_), _) => {
+                self.messages.insert(self.messages.len() - self.unanswered().len(), message)
+            }
+            _ => self.messages.push(message),
+        }
+    }
+
+    pub async fn append(&mut self, message: Message, host: &Host) {
+        let message = Arc::new(message);
+        self.push(message.clone());
+        host.record(Event::Message(message)).await;
+    }
+
+    /// The messages to it at the end.
+    pub fn unanswered(&self) -> Vec<&UserMessage> {
+        let inputs = self.messages.iter().rev().map_while(|message| match &**message {
+            Message::User(input) => Some(input),
+            _ => None,
+        });
+        let mut inputs: Vec<_> = inputs.collect();
+        inputs.reverse();
+        inputs
+    }
+
+    /// For a runner that cannot take up the calls of an earlier run.
+    pub async fn give_up_open_calls(&mut self, host: &Host) {
+        for ToolCall { id, .. } in self.open_calls() {
+            let result = ToolResult { id, ..ToolResult::error(super::calls::OUTCOME_UNKNOWN) };
+            self.append(Message::Tool(result), host).await;
+        }
     }
 
     pub(super) fn measured(&mut self, usage: &Usage) {
@@ -61,7 +101,7 @@ impl History {
     }
 
     /// Whether the model has had the last word.
-    pub(super) fn is_answered(&self) -> bool {
+    pub fn is_answered(&self) -> bool {
         let (_, reply, since) = self.around_last_reply();
         since.is_empty() && reply.is_none_or(|reply| reply.stop != Stop::Paused)
             || self.is_cut_short() && results(since).count() == since.len()
@@ -78,7 +118,7 @@ impl History {
         reply.is_some_and(|reply| reply.stop == Stop::Refused) || self.halt().is_some()
     }
 
-    pub(super) fn is_wrapping_up(&self) -> bool {
+    pub fn is_wrapping_up(&self) -> bool {
         ends_with(&self.messages, Cue::WrapUp)
     }
 

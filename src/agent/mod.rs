@@ -57,10 +57,13 @@ impl Run {
             }
 
             self.cx.place.check_present().map_err(|gone| self.stopped(gone))?;
-            let step = self.cx.host.step().await.ok_or_else(|| self.cancelled(""))?;
+            let step = self.cx.host.step().await.ok_or_else(|| self.history.cancelled(""))?;
             let step = step.map_err(End::Paused)?;
             self.effort = step.effort;
             self.take_mail(step.mail, replies == 0).await;
+            if external(&step.model).is_some() {
+                return Ok(End::Switched);
+            }
             let model = self.providers.model(&self.model_name(step.model)).map_err(End::fault)?;
             let out_of_steps = self.cx.spec.steps.is_some_and(|steps| replies >= steps);
             let wrap_up = step.wrap_up || out_of_steps || habits.is_stuck();
@@ -143,20 +146,18 @@ impl Run {
             }
             Some(Err(Fault::Overflow(cause))) => Ok(Err(cause)),
             Some(Err(Fault::Pause(cause))) => Err(End::fault(cause)),
-            Some(Err(Fault::Fatal(cause))) => Err(self.failed(cause)),
+            Some(Err(Fault::Fatal(cause))) => Err(self.history.failed(cause)),
             None => {
                 if !unfinished.trim().is_empty() {
                     host.notice(Level::Info, format!("{} […]", unfinished.trim())).await;
                 }
-                Err(self.cancelled(&unfinished))
+                Err(self.history.cancelled(&unfinished))
             }
         }
     }
 
     async fn append(&mut self, message: Message) {
-        let message = Arc::new(message);
-        self.history.push(message.clone());
-        self.cx.host.record(Event::Message(message)).await;
+        self.history.append(message, &self.cx.host).await;
     }
 
     async fn cue(&mut self, text: &str, cue: Cue) {

@@ -91,6 +91,9 @@ pub enum Subcommands {
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
+    /// Serve subagents to another tool
+    #[command(subcommand)]
+    Mcp(super::mcp::McpCommand),
     /// Show what is configured and enforced here
     Doctor,
     /// Print a shell's completion script

@@ -4,11 +4,11 @@ use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use crate::catalog::{self, Catalog};
-use crate::config::{self, Credential, Flags, Mechanism, Paths, Settings};
+use crate::config::{self, Credential, Flags, KNOWN_PROGRAMS, Mechanism, Paths, Program, Settings};
 use crate::policy::Rules;
-use crate::protocol::{McpState, VERSION, count, printable};
+use crate::protocol::{McpState, VERSION, count, external, printable};
 use crate::provider::{Providers, list_models};
-use crate::{mcp, process};
+use crate::{acp, mcp, process};
 
 const INSTALL_BUBBLEWRAP: &str = "install bubblewrap, and see that user namespaces are allowed";
 
@@ -31,6 +31,7 @@ pub async fn run(paths: &Paths) -> ExitCode {
     let mut sections = vec![("Settings", settings(paths, &loaded, is_trusted))];
     if let Ok(settings) = &loaded {
         sections.push(("Provider", provider(paths, settings).await));
+        sections.push(("External agents", external_agents(paths, settings)));
     }
     let catalog = Catalog::load(paths, is_trusted);
     sections.push(("Agents", agents(&catalog)));
@@ -107,7 +108,11 @@ async fn provider(paths: &Paths, settings: &Settings) -> Findings {
     };
     let providers = Providers::new(settings, paths);
     let usable = |wish: &str| {
-        providers.resolve(wish, model).and_then(|name| providers.model(&name).map(|_| name))
+        let name = providers.resolve(wish, model)?;
+        match external(&name) {
+            Some((program, _)) => Program::named(program, settings).map(|_| name.clone()),
+            None => providers.model(&name).map(|_| name),
+        }
     };
     let mut findings = Vec::new();
     for (role, wish) in [("model", "inherit"), ("fast", "fast"), ("smart", "smart")] {
@@ -138,6 +143,38 @@ async fn provider(paths: &Paths, settings: &Settings) -> Findings {
             Err(error) => (Weak, error),
         },
     });
+    findings
+}
+
+fn external_agents(paths: &Paths, settings: &Settings) -> Findings {
+    let in_use = settings.model.as_deref().and_then(external).map(|(name, _)| name);
+    let finding = |program: Program| {
+        let (name, own) = (&program.name, program.known.own_command);
+        let missing = format!("acp/{name} cannot be started\n{}", program.how_to_install());
+        match acp::find(&program, paths) {
+            Some(file) => {
+                Some((Fine, format!("acp/{name} is {}; its login was not tried", file.display())))
+            }
+            None if in_use == Some(name) => Some((Broken, missing)),
+            None => (settings.acp.contains_key(name) || process::find_program(own).is_some())
+                .then_some((Weak, missing)),
+        }
+    };
+    let mut findings: Findings = Program::all(settings).into_iter().filter_map(finding).collect();
+    let limits = match process::mechanism() {
+        _ if findings.is_empty() => {
+            let names = KNOWN_PROGRAMS.iter().map(|it| it.title).collect::<Vec<_>>().join(", ");
+            return vec![(Fine, format!("none is installed; Outrider can run {names}"))];
+        }
+        Mechanism::None => {
+            "with no sandbox they cannot be read-only, and a writer runs with all your rights"
+        }
+        _ => {
+            "their limits are weaker than a native agent's: they and their commands have the network\n\
+              and their own login, and your rules hold only for the calls that they ask about"
+        }
+    };
+    findings.push((Weak, limits.into()));
     findings
 }
 

@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod gc;
 mod lint;
+mod mcp;
 mod review;
 mod rewind;
 mod run;
@@ -80,6 +81,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Subcommands::Doctor => return Ok(doctor::run(&paths?).await),
         Subcommands::Review(args) => return review::run(&paths?, args).await.map(Into::into),
         Subcommands::Rewind(args) => return rewind::run(&paths?, args).await.map(Into::into),
+        Subcommands::Mcp(command) => mcp::run(&paths?, command).await?,
         Subcommands::Gc(args) => gc::run(&paths?, &args)?,
         Subcommands::Sessions { json } => sessions::list(&paths?, json)?,
         Subcommands::Export { session, format } => sessions::export(&paths?, session, format)?,

@@ -143,6 +143,7 @@ fn is_harmless(section: &str, key: &str, value: &Value, user: &Settings) -> bool
         ("review", "check_retries") => at_most(user.review.check_retries.into()),
         ("sandbox", "network") => value.as_bool() == Some(false),
         ("limits", "parallel") => at_most(limits.parallel.into()),
+        ("limits", "external") => at_most(limits.external.into()),
         ("limits", "depth") => at_most(limits.depth.into()),
         ("limits", "agents") => at_most(limits.agents.into()),
         ("limits", "steps") => at_most(limits.steps.into()),

@@ -9,11 +9,13 @@ mod load;
 mod moves;
 mod parse;
 mod paths;
+mod programs;
 mod save;
 mod settings;
 #[cfg(test)]
 mod tests;
 mod trust;
+mod variables;
 
 pub use claude::{Effect, PermissionKey};
 #[cfg(test)]
@@ -26,9 +28,11 @@ pub use load::{load, rules_in_files, trust_items};
 pub use moves::Moves;
 pub use parse::{check_url, nearest, parse_toml, resembles, squeeze};
 pub use paths::{Paths, create_private_dir};
+pub use programs::{KNOWN_PROGRAMS, Program};
 pub use save::{
     allow_in_project, remove_rule, save_checks, save_command, save_key, save_model, save_provider,
     save_theme,
 };
 pub use settings::*;
 pub use trust::{is_trusted, trust};
+pub use variables::fill_variables;

@@ -20,6 +20,7 @@ pub struct Settings {
     pub effort: Option<String>,
     pub models: Models,
     pub providers: BTreeMap<String, ProviderSettings>,
+    pub acp: BTreeMap<String, super::programs::ProgramSettings>,
     pub limits: Limits,
     pub review: ReviewSettings,
     pub permissions: Permissions,
@@ -88,6 +89,9 @@ pub struct Limits {
     #[serde(deserialize_with = "parse::positive")]
     pub parallel: u32,
     pub depth: u32,
+    /// ACP programs at work at once, the parent's aside.
+    #[serde(deserialize_with = "parse::positive")]
+    pub external: u32,
     #[serde(deserialize_with = "parse::positive")]
     pub agents: u32,
     #[serde(deserialize_with = "parse::positive")]
@@ -109,6 +113,7 @@ impl Default for Limits {
         Self {
             parallel: 16,
             depth: 2,
+            external: 4,
             agents: 1000,
             steps: 100,
             stream_idle_seconds: 300,

@@ -75,6 +75,10 @@ impl Clients {
         Self { all, last_id: 0, expected_until, deltas, next_deltas: now, jobs }
     }
 
+    pub fn has(&self, id: ClientId) -> bool {
+        self.all.contains_key(&id)
+    }
+
     pub fn are_gone(&self) -> bool {
         self.all.is_empty() && self.expected_until.is_none()
     }

@@ -5,7 +5,8 @@ use super::resources::Question;
 use super::review::Recheck;
 use super::waiters::Waiter;
 use super::{
-    Audience, Caller, Engine, commit_message, context_use, export, permissions, rewinds, sentence,
+    Audience, Caller, Engine, commit_message, context_use, export, guest, permissions, rewinds,
+    sentence,
 };
 use crate::config;
 use crate::policy::Rule;
@@ -34,6 +35,11 @@ impl Engine {
         let done = Some(Response::Done);
         match command {
             Command::Send { agent, text } => self.send(caller, agent, text),
+            Command::Serve(call) => guest::serve(self, caller, call)?,
+            Command::Abandon(call) => {
+                self.guest.abandon(caller, call);
+                return Ok(done);
+            }
             Command::Launch(task) => self.launch(caller, *task),
             Command::Judge {
                 agent,

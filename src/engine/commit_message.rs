@@ -15,7 +15,7 @@ use crate::workplace::{Workplaces, may_hold_secrets};
 
 /// The user waits meanwhile, and can as well write it.
 const PATIENCE: Duration = Duration::from_secs(90);
-const REQUESTS_QUOTED: usize = 3;
+const REQUESTS_QUOTED: usize = 4;
 /// The most that is quoted of one request or earlier message.
 const QUOTE_BYTES: usize = 600;
 const FILES_NAMED: usize = 200;
@@ -27,6 +27,11 @@ pub fn draft(engine: &mut Engine, caller: Caller, files: Vec<CommitFile>) -> Res
         return Err("the session has reached its cost limit".into());
     }
     let fast = resources.usable_model("fast", state, AgentId::MAIN)?;
+    if external(&fast).is_some() {
+        return Err(
+            "an external agent drafts none; `fast` under [models] names a model that does".into()
+        );
+    }
     let (model, paths) = (resources.providers.model(&fast)?, resources.setup.paths.clone());
     let standing = standing_in_checkout(Grant::default(), &resources.rights.borrow(), &paths);
     let room = super::core::output_room(model.window());
@@ -88,6 +93,10 @@ fn material(
 ) -> String {
     let requests = conversation.iter().rev().filter_map(|message| match &**message {
         Message::User(input) if input.source == Source::User => Some(cut(&input.text, QUOTE_BYTES)),
+        // It names the work of a subagent that the user may have launched.
+        Message::User(input) if matches!(input.source, Source::Result(_)) => {
+            Some(cut(&input.text, QUOTE_BYTES))
+        }
         _ => None,
     });
     let mut names: Vec<_> = diff.iter().take(FILES_NAMED).map(|it| describe(&it.change)).collect();

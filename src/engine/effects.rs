@@ -13,10 +13,10 @@ use super::review::Examination;
 use super::{Audience, Engine, checking, rewinds, sentence};
 use crate::host::{End, Host};
 use crate::protocol::*;
-use crate::runner::{self, Landing, ModelLoop, Preparation, Runner, StoredHistory};
+use crate::runner::{self, Landing, ModelLoop, Preparation, Runner, StoredHistory, Worker};
 use crate::tools::{ActiveSkills, Context};
 use crate::workplace::{MergeOrder, View, Watcher, Worktree};
-use crate::{catalog, process};
+use crate::{acp, catalog, process};
 
 /// How long the removal of an accepted worktree may keep an engine from ending.
 const REMOVAL_PATIENCE: Duration = Duration::from_secs(2);
@@ -149,6 +149,7 @@ impl Engine {
                 home: self.places.home(id),
                 digest: self.core.pipeline_digest(number),
             })),
+            None if id.is_main() && self.state().controls.guest.is_some() => self.guest_runner(),
             None => self.model_loop(id).map(Box::new).map(Runner::Model),
         };
         match runner {
@@ -160,39 +161,64 @@ impl Engine {
         }
     }
 
+    fn guest_runner(&mut self) -> Result<Runner> {
+        let open_calls =
+            self.state()[AgentId::MAIN].open_calls.iter().map(|call| call.id.clone()).collect();
+        let (cx, calls) = (self.context(AgentId::MAIN)?, self.guest.calls.clone());
+        Ok(Runner::Guest(Box::new(runner::Guest { cx, calls, open_calls })))
+    }
+
     fn model_loop(&mut self, id: AgentId) -> Result<ModelLoop> {
-        let (state, cancel) = (self.core.state(), self.cancel_token(id));
-        let (agent, spec) = (&state[id], state[id].spec.clone());
-        let ancestors = state.lineage(id).skip(1).filter_map(|it| self.runners.get(&it.id));
-        let ancestors_skills = ancestors.map(|handle| handle.skills.clone()).collect();
-        let kit = self.resources.kit(state, id, ancestors_skills, cancel.is_cancelled())?;
+        let cx = self.context(id)?;
+        let (state, preamble) = (self.core.state(), self.journal.preamble(cx.spec.preamble)?);
+        let agent = &state[id];
         let begun = agent.open_calls.iter().filter(|call| call.started).map(|call| call.id.clone());
         let history = StoredHistory {
-            reader: (agent.has_history || spec.forked_at.is_some())
+            reader: (agent.has_history || cx.spec.forked_at.is_some())
                 .then(|| self.journal.store.reader()),
             tokens: agent.context_tokens,
             begun: begun.collect(),
         };
-        let cache_key = format!("{}-{}", state.session, spec.preamble);
+        let worker = if external(&agent.model).is_some() {
+            let system = if id.is_main() {
+                self.resources.external_parents_prompt()
+            } else {
+                preamble.system.clone()
+            };
+            let launch = acp::Launch {
+                system,
+                folder: self.places.program_home(id),
+                trust: self.resources.trust,
+            };
+            let idle = id.is_main().then(|| self.idle_program.clone());
+            Worker::External { launch, known: agent.external_session.clone(), idle }
+        } else {
+            if id.is_main() {
+                tokio::spawn(self.idle_program.clone().close());
+            }
+            let cache_key = format!("{}-{}", state.session, cx.spec.preamble);
+            Worker::Model { providers: self.resources.providers.clone(), preamble, cache_key }
+        };
+        Ok(ModelLoop { preparation: self.preparation(id, cx.cancel.clone()), cx, history, worker })
+    }
+
+    fn context(&mut self, id: AgentId) -> Result<Context> {
+        let (state, cancel) = (self.core.state(), self.cancel_token(id));
+        let ancestors = state.lineage(id).skip(1).filter_map(|it| self.runners.get(&it.id));
+        let ancestors_skills = ancestors.map(|handle| handle.skills.clone()).collect();
+        let kit = self.resources.kit(state, id, ancestors_skills, cancel.is_cancelled())?;
         self.runners.entry(id).or_default().skills = Arc::downgrade(&kit.skills);
-        Ok(ModelLoop {
-            providers: self.resources.providers.clone(),
-            preamble: self.journal.preamble(spec.preamble)?,
-            preparation: self.preparation(id, cancel.clone()),
-            cx: Context {
-                host: self.host(id),
-                setup: self.resources.setup.clone(),
-                rights: self.resources.rights.subscribe(),
-                output_room: self.resources.output_room(self.state(), id),
-                known_files: Mutex::default(),
-                place: self.view(id),
-                watcher: self.watcher(id),
-                cancel,
-                spec,
-                kit,
-            },
-            cache_key,
-            history,
+        Ok(Context {
+            host: self.host(id),
+            spec: self.state()[id].spec.clone(),
+            setup: self.resources.setup.clone(),
+            rights: self.resources.rights.subscribe(),
+            output_room: self.resources.output_room(self.state(), id),
+            known_files: Mutex::default(),
+            place: self.view(id),
+            watcher: self.watcher(id),
+            cancel,
+            kit,
         })
     }
 

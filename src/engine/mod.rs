@@ -10,6 +10,7 @@ mod context_use;
 mod core;
 mod effects;
 mod export;
+mod guest;
 mod journal;
 mod memory;
 mod open;
@@ -74,6 +75,8 @@ pub struct Engine {
     interrupt: CancellationToken,
     shells_running: usize,
     processes: processes::Processes,
+    idle_program: crate::acp::Idle,
+    guest: guest::Guest,
 
     clients: Clients,
     waiters: waiters::Waiters,
@@ -168,6 +171,9 @@ impl Engine {
 
     /// Stores and shows the batch's events. Returns its effects, unless the store fails.
     fn publish(&mut self) -> Option<Vec<core::Effect>> {
+        if self.guest.has_calls() {
+            self.feed(Input::GuestCalls);
+        }
         self.feed(Input::EndOfBatch);
         let fault = self.journal.fault().map(str::to_owned);
         let stored = self.journal.commit(self.core.state(), &self.lock);

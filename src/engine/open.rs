@@ -77,6 +77,8 @@ impl Engine {
             interrupt: Default::default(),
             shells_running: 0,
             processes: Default::default(),
+            idle_program: Default::default(),
+            guest: Default::default(),
             clients: Clients::new(jobs.clone()),
             waiters: Default::default(),
             settling: Vec::new(),
@@ -187,6 +189,7 @@ impl Engine {
 
     pub async fn close(mut self) -> Result<()> {
         self.processes.stop_all().await;
+        self.idle_program.clone().close().await;
         self.run_end_hooks().await;
         self.resources.mcp.clone().stop().await;
         if self.remove_if_empty() {

@@ -96,6 +96,7 @@ impl Engine {
         }
         self.reload_for(&[to])?;
         if to.is_main() {
+            super::guest::take_over(self)?;
             self.resources.check_model(self.core.state())?;
             self.ensure_main();
         }

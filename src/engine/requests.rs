@@ -46,6 +46,7 @@ impl Engine {
             Request::StopProcess(process) => {
                 return self.feed(Input::StopProcess(process, ProcessEnd::ByAgent));
             }
+            Request::HasNews(reply) => return drop(reply.send(Ok(self.core.has_news(id)))),
             Request::Processes(reply) => return drop(reply.send(Ok(self.processes_for(id)))),
             Request::Remember(text, reply) => {
                 return self.respond(reply, self.memory.remember(self.state(), id, text));

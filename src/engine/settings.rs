@@ -109,7 +109,7 @@ impl Engine {
             parallel: settings.limits.parallel,
             checks: fill(settings.review.checks.as_deref().unwrap_or_default(), settings),
             effort: settings.effort.clone(),
-            folders: Vec::new(),
+            ..Controls::default()
         }
     }
 
@@ -120,6 +120,7 @@ impl Engine {
         self.feed(Input::Options(Options {
             check_retries: settings.review.check_retries,
             check_slots: *CORES / 2,
+            external: settings.limits.external as usize,
             agent_cost_usd: settings.limits.agent_cost_usd,
             commands: ProjectCommand::ALL.into_iter().filter_map(named).collect(),
             background_asks: settings.permissions.background != BackgroundRequests::Deny,

@@ -14,8 +14,7 @@ pub fn short_review(agent: &Agent, review: &Review) -> String {
 
 pub fn whole_review(agent: &Agent, review: &Review) -> String {
     let commands = review.commands.iter().map(|run| {
-        let end =
-            run.exit_code.map_or("not run to its end".to_owned(), |code| format!("exit {code}"));
+        let end = command_end(run.exit_code, run.unknown);
         format!("$ {}  ({end})\n", first_line(&run.command, 200))
     });
     let checks = review.report.checked.iter().flat_map(|checked| &checked.checks);

@@ -16,6 +16,7 @@ pub enum Request {
     Show(Delta),
     Step(Responder<Result<Permit, Pause>>),
     ReadMail(Responder<()>),
+    HasNews(Responder<bool>),
     Begin { call: String, durable: bool, reply: Responder<()> },
     Ask { call: String, ask: Ask, reply: Responder<Answer> },
     Withdraw(String),
@@ -73,6 +74,8 @@ pub enum End {
     Over { ending: Ending, digest: Digest, cause: Option<String> },
     /// It can go on from its history once the user has dealt with this cause.
     Paused(Pause),
+    /// Its model has changed to one that takes another kind of runner.
+    Switched,
 }
 
 impl End {
@@ -112,6 +115,11 @@ impl Host {
         self.call(Request::Step).await.ok()
     }
 
+    /// Whether its next step would bring something that cannot wait for the end of its turn.
+    pub async fn has_news(&self) -> bool {
+        self.call(Request::HasNews).await.unwrap_or_default()
+    }
+
     /// Moves its mail into its history, for a runner that asks no model.
     pub async fn read_mail(&self) -> Result<(), String> {
         self.call(Request::ReadMail).await
@@ -127,7 +135,7 @@ impl Host {
         self.call(|reply| Request::Ask { call: call.to_owned(), ask, reply }).await
     }
 
-    /// Takes this call's request out of the inbox.
+    /// Ends this call's wait: a request leaves the inbox, and a subagent goes to the background.
     pub async fn withdraw(&self, call: &str) {
         self.send(Request::Withdraw(call.to_owned())).await;
     }

@@ -48,7 +48,7 @@ pub async fn connect(
     process: &mut Option<Service>,
 ) -> Result<RunningService<RoleClient, Client>, String> {
     let fill = |text: &String| {
-        expand(text, |name| {
+        crate::config::fill_variables(text, |name| {
             let folder = server.source.variables(project).find(|(known, _)| *known == name);
             let folder = folder.map(|(_, folder)| folder.to_string_lossy().into_owned());
             folder.or_else(|| std::env::var(name).ok())
@@ -108,46 +108,5 @@ pub fn explain(error: &(dyn Error + 'static)) -> String {
             let text = error.to_string();
             first_line(text.split(" for url (").next().unwrap_or_default(), 300)
         }
-    }
-}
-
-/// Fills in `${NAME}` and `${NAME:-default}`.
-fn expand(text: &str, value_of: impl Fn(&str) -> Option<String>) -> Result<String, String> {
-    let (mut filled, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${")
-        && let Some((inside, after)) = after.split_once('}')
-    {
-        let value = match inside.split_once(":-") {
-            Some((name, default)) => {
-                value_of(name).filter(|it| !it.is_empty()).unwrap_or_else(|| default.to_owned())
-            }
-            None => value_of(inside).ok_or_else(|| {
-                format!("{inside} is not set; set it, or write ${{{inside}:-DEFAULT}}")
-            })?,
-        };
-        filled.extend([before, &value]);
-        rest = after;
-    }
-    Ok(filled + rest)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::expand;
-
-    #[test]
-    fn variables_expand_once_with_defaults() {
-        let fill = |text| {
-            expand(text, |name| match name {
-                "KEY" => Some("${EMPTY}".to_owned()),
-                "EMPTY" => Some(String::new()),
-                _ => None,
-            })
-        };
-        assert_eq!(
-            fill("a ${KEY} ${NO:-b} ${EMPTY:-c}${EMPTY} $KEY ${").unwrap(),
-            "a ${EMPTY} b c $KEY ${"
-        );
-        assert_eq!(fill("${NO}").unwrap_err(), "NO is not set; set it, or write ${NO:-DEFAULT}");
     }
 }

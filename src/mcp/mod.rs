@@ -2,6 +2,8 @@
 
 mod connect;
 mod http;
+mod loopback;
+pub mod serve;
 mod server;
 mod tool;
 

@@ -10,6 +10,13 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 /// Process-wide, like the environment that it filters, so that no caller can forget it.
 static WITHHELD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
+/// Set for every child, so that an agent cannot start Outrider within Outrider by mistake.
+const BENEATH: &str = "OUTRIDER_CHILD";
+
+pub fn is_beneath_outrider() -> bool {
+    std::env::var_os(BENEATH).is_some()
+}
+
 /// From now on no child inherits these variables, which hold providers' keys.
 pub fn withhold(variables: impl IntoIterator<Item = impl Into<String>>) {
     let mut withheld = WITHHELD.lock().unwrap_or_else(PoisonError::into_inner);
@@ -19,6 +26,7 @@ pub fn withhold(variables: impl IntoIterator<Item = impl Into<String>>) {
 /// A command that inherits the environment without the withheld variables.
 pub(super) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
+    command.env(BENEATH, "1");
     for name in WITHHELD.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         command.env_remove(name);
     }

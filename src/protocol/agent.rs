@@ -250,6 +250,9 @@ pub struct Controls {
     /// Beyond the project, those in which agents may work as in it.
     #[serde(with = "super::any_path", skip_serializing_if = "is_default")]
     pub folders: Vec<PathBuf>,
+    /// The agent in another tool that has the parent's place. `model` is then only its subagents'.
+    #[serde(skip_serializing_if = "is_default")]
+    pub guest: Option<String>,
 }
 
 /// A saved session, as lists show it.

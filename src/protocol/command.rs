@@ -25,6 +25,10 @@ pub enum Command {
     },
     /// Answered by [`Response::Launched`].
     Launch(Box<Task>),
+    /// From `outrider mcp serve`, with a model's rights. Answered by [`Response::Text`].
+    Serve(ServedCall),
+    /// Nobody waits for the call with this ticket any more.
+    Abandon(u64),
     /// Starts the pipeline of this name, or in this file.
     Pipeline {
         name: String,

@@ -69,10 +69,17 @@ pub enum Event {
         /// The model's context window, where known.
         window: Option<u64>,
     },
-    /// On a request that is no part of its history, such as for a commit's message.
+    /// What says nothing of its context: an external agent's turn, or a commit's message.
     Spent {
         model: String,
         usage: Usage,
+    },
+    /// An external agent's history is in this session of its program.
+    ExternalSession(ExternalSession),
+    /// As an external agent reports it.
+    ContextUsed {
+        tokens: u64,
+        window: u64,
     },
     /// The agent's history starts anew with this summary. Its transcript stays.
     Compacted(Arc<Message>),

@@ -31,6 +31,9 @@ pub struct CommandFact {
     pub counts: Option<String>,
     /// It ran only some of the tests.
     pub subset: bool,
+    /// An external agent ran it, and gave no exit code.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub unknown: bool,
 }
 
 /// A line that a test had before the change.
@@ -82,9 +85,17 @@ impl CommandFact {
     }
 }
 
+pub fn command_end(exit_code: Option<i32>, is_unknown: bool) -> String {
+    match exit_code {
+        Some(code) => format!("exit {code}"),
+        None if is_unknown => "exit code unknown".into(),
+        None => "not run to its end".into(),
+    }
+}
+
 impl fmt::Display for CommandFact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let end = self.exit_code.map_or("not run to its end".into(), |code| format!("exit {code}"));
+        let end = command_end(self.exit_code, self.unknown);
         let subset = self.subset.then(|| "only some tests".to_owned());
         let notes: Vec<_> = [end].into_iter().chain(self.counts.clone()).chain(subset).collect();
         write!(f, "`{}` ({})", first_line(&self.command, 80), notes.join("; "))

@@ -178,6 +178,12 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    /// One that no model of Outrider's has made, under a new id.
+    pub fn new(name: &str, arguments: &Value) -> Self {
+        let id = format!("x{:012x}", fastrand::u64(..1 << 48));
+        Self { id, name: name.to_owned(), arguments: arguments.to_string(), opaque: None }
+    }
+
     /// What it is about, in one line: its command, pattern, path or title.
     pub fn subject(&self) -> String {
         const TELLING: [&str; 12] = [
@@ -273,6 +279,12 @@ pub struct Facts {
     /// Why a hook has stopped the agent at this call.
     #[serde(skip_serializing_if = "is_default")]
     pub halt: Option<String>,
+    /// An external agent did not say what a command exited with, or what another call showed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreported: bool,
+    /// The agent's list from now on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub todo: Option<Vec<super::Todo>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -284,4 +284,7 @@ pub struct CommandRun {
     pub command: String,
     /// Absent if it was denied, timed out or cancelled.
     pub exit_code: Option<i32>,
+    /// Or else an external agent gave none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unknown: bool,
 }

@@ -49,3 +49,13 @@ pub fn spellings(word: &str) -> [&str; 3] {
     let without_line = word.split([':', '#']).next().unwrap_or(word);
     [word, word.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']), without_line]
 }
+
+/// Keeps the start and the end.
+pub fn clip(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    let head = &text[..text.floor_char_boundary(max_bytes * 2 / 3)];
+    let tail = &text[text.ceil_char_boundary(text.len() - max_bytes / 3)..];
+    format!("{head}\n[… cut …]\n{tail}")
+}

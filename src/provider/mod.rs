@@ -29,7 +29,7 @@ use server::Server;
 pub use server::list_models;
 
 use crate::config::{self, Api, Credential, Models, Paths, Settings};
-use crate::protocol::{Message, Preamble, first_line};
+use crate::protocol::{Message, Preamble, external, first_line};
 
 #[derive(Clone, Copy)]
 pub struct ModelRequest<'a> {
@@ -119,7 +119,11 @@ impl Providers {
                 })?)
             }
         };
-        let (server, id) = self.split(name.as_deref().unwrap_or(parent_model))?;
+        let name = name.as_deref().unwrap_or(parent_model);
+        if external(name).is_some() {
+            return Ok(name.to_owned());
+        }
+        let (server, id) = self.split(name)?;
         Ok(format!("{}/{id}", server.endpoint.name))
     }
 

@@ -1,5 +1,6 @@
 //! Whatever does one agent's work. It reports through its [`Host`], and knows no other agent.
 
+mod guest;
 mod landing;
 mod model_loop;
 mod prepare;
@@ -8,8 +9,9 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 
+pub use guest::Guest;
 pub use landing::Landing;
-pub use model_loop::{ModelLoop, StoredHistory};
+pub use model_loop::{ModelLoop, StoredHistory, Worker};
 pub use prepare::Preparation;
 
 use crate::host::{End, Host};
@@ -18,6 +20,7 @@ use crate::protocol::bug;
 pub enum Runner {
     Model(Box<ModelLoop>),
     Landing(Landing),
+    Guest(Box<Guest>),
 }
 
 /// However it goes, the engine hears of its end exactly once.
@@ -26,6 +29,7 @@ pub async fn run(runner: Runner, host: Host) {
         match runner {
             Runner::Model(model_loop) => model_loop.run().await,
             Runner::Landing(landing) => landing.run(&host).await,
+            Runner::Guest(guest) => Box::pin(guest.run()).await,
         }
     };
     let end = match AssertUnwindSafe(work).catch_unwind().await {

@@ -1,10 +1,12 @@
-//! An agent whose work is done by a model: its history is loaded, its place readied, its loop run.
+//! An agent whose work is done by a model or an external agent: its history is loaded, its place readied, its loop run.
 
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use futures_util::future::BoxFuture;
 
 use super::Preparation;
+use crate::acp;
 use crate::agent::{self, History};
 use crate::host::End;
 use crate::protocol::*;
@@ -14,11 +16,14 @@ use crate::tools::Context;
 
 pub struct ModelLoop {
     pub cx: Context,
-    pub providers: Arc<Providers>,
-    pub preamble: Arc<Preamble>,
-    pub cache_key: String,
     pub history: StoredHistory,
     pub preparation: Preparation,
+    pub worker: Worker,
+}
+
+pub enum Worker {
+    Model { providers: Arc<Providers>, preamble: Arc<Preamble>, cache_key: String },
+    External { launch: acp::Launch, known: Option<ExternalSession>, idle: Option<acp::Idle> },
 }
 
 /// With the other fields of a [`History`].
@@ -32,11 +37,11 @@ pub struct StoredHistory {
 impl ModelLoop {
     pub(super) async fn run(self: Box<Self>) -> Result<End> {
         // Boxed, so that the memory of getting ready is not held for the whole run.
-        Ok(Box::pin(self.get_ready()).await?.work().await)
+        Ok(Box::pin(self.get_ready()).await?.await)
     }
 
-    async fn get_ready(self: Box<Self>) -> Result<agent::Run> {
-        let Self { mut cx, providers, preamble, cache_key, history, preparation } = *self;
+    async fn get_ready(self: Box<Self>) -> Result<BoxFuture<'static, End>> {
+        let Self { mut cx, history, preparation, worker } = *self;
         let (id, spec) = (cx.host.agent, cx.spec.clone());
         let messages = match history.reader {
             Some(reader) => reader.aside(move |store| load(store, id, &spec)).await?,
@@ -48,7 +53,14 @@ impl ModelLoop {
             seen.filter_map(|seen| Some((cx.place.folder.join(&seen.path), seen.fingerprint?)));
         cx.known_files = Mutex::new(known.collect());
         let history = History::new(messages, history.tokens, history.begun);
-        Ok(agent::Run { cx, providers, preamble, cache_key, history, effort: None })
+        Ok(match worker {
+            Worker::Model { providers, preamble, cache_key } => Box::pin(
+                agent::Run { cx, providers, preamble, cache_key, history, effort: None }.work(),
+            ),
+            Worker::External { launch, known, idle } => {
+                Box::pin(acp::Run { cx, history, launch, known, idle }.work())
+            }
+        })
     }
 }
 

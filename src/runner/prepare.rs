@@ -105,7 +105,7 @@ impl Preparation {
         let (settings, view) = (&self.setup.settings, self.view.clone());
         let view = self.places.clone().aside(move |places| places.open_view(view)).await?;
         let writable = settings.sandbox.writable.clone();
-        let limits = Limits { access: Access::Write, network: true, writable, hidden: Vec::new() };
+        let limits = Limits { access: Access::Write, network: true, writable, ..Limits::default() };
         let mut run = Run::shell(command, view.root());
         (run.timeout, run.keep) =
             (Duration::from_secs(settings.limits.command_seconds), SETUP_OUTPUT_BYTES);

@@ -34,7 +34,7 @@ pub struct Agent {
     /// When its last event happened.
     pub active_at: Millis,
     worked: Millis,
-    /// The calls of its last reply that have no result yet.
+    /// Those that have no result yet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub open_calls: Vec<OpenCall>,
     pub calls_made: u32,
@@ -68,6 +68,8 @@ pub struct Agent {
     /// Calls that it was denied in the background, and may make until its next result.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allowed_calls: Vec<Approval>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub external_session: Option<ExternalSession>,
 }
 
 /// How an attempt stands among the others.
@@ -166,6 +168,7 @@ impl Agent {
             headline: None,
             had_changes_rejected: false,
             allowed_calls: Vec::new(),
+            external_session: None,
             spec,
         }
     }
@@ -201,15 +204,15 @@ impl Agent {
             }
             Event::Usage { model, usage, window } => {
                 self.spend_by_model.entry(model.clone()).or_default().add(usage);
-                self.context_tokens = usage.input_tokens + usage.output_tokens;
-                self.window = *window;
-                if self.first_context_tokens == 0 {
-                    self.first_context_tokens = usage.input_tokens;
-                }
+                self.measure(usage.input_tokens, usage.input_tokens + usage.output_tokens, *window);
+                // Its program knows nothing of this reply.
+                self.external_session = None;
             }
             Event::Spent { model, usage } => {
                 self.spend_by_model.entry(model.clone()).or_default().add(usage)
             }
+            Event::ExternalSession(session) => self.external_session = Some(session.clone()),
+            Event::ContextUsed { tokens, window } => self.measure(*tokens, *tokens, Some(*window)),
             Event::Compacted(_) => self.context_tokens = 0,
             Event::Gate(gate) => self.failed_runs += u32::from(!gate.passed()),
             Event::Checking(checking) => self.checking = *checking,
@@ -251,7 +254,7 @@ impl Agent {
                 }
             }
             Event::Rewound(rewound) if rewound.restores.conversation() => {
-                (self.mail, self.open_calls) = Default::default();
+                (self.mail, self.open_calls, self.external_session) = Default::default();
                 self.context_tokens = rewound.context_tokens;
             }
             Event::Restored(Restored { verdict, judged_at, undone, expected }) => {
@@ -273,6 +276,13 @@ impl Agent {
         self.active_at = record.at;
     }
 
+    fn measure(&mut self, request: u64, with_reply: u64, window: Option<u64>) {
+        (self.context_tokens, self.window) = (with_reply, window);
+        if self.first_context_tokens == 0 {
+            self.first_context_tokens = request;
+        }
+    }
+
     fn follow_calls(&mut self, message: &Message) {
         self.has_history = true;
         match message {
@@ -283,8 +293,9 @@ impl Agent {
                     subject: call.subject(),
                     started: false,
                 };
-                self.open_calls = reply.calls().map(open).collect();
-                self.calls_made += self.open_calls.len() as u32;
+                // An external agent may begin a call before its last one has ended.
+                self.open_calls.extend(reply.calls().map(open));
+                self.calls_made += reply.calls().count() as u32;
             }
             Message::Tool(result) => {
                 self.open_calls.retain(|call| call.id != result.id);

@@ -57,12 +57,12 @@ impl Context {
         Standing { grant, mode, rules, paths, worktree, temp, sandbox: mechanism() }
     }
 
-    pub(super) fn locate(&self, written: &str) -> Result<Target, String> {
+    pub fn locate(&self, written: &str) -> Result<Target, String> {
         self.place.locate(written)
     }
 
     /// Records the files before a call that may change them. Returns whether [`Self::end_watch`] is due.
-    pub(super) async fn watch(&self, action: &Action) -> Result<bool, String> {
+    pub async fn watch(&self, action: &Action) -> Result<bool, String> {
         if !self.watcher.is_needed() || self.standing().access() != Access::Write {
             return Ok(false);
         }
@@ -77,7 +77,7 @@ impl Context {
         })
     }
 
-    pub(super) async fn end_watch(&self) {
+    pub async fn end_watch(&self) {
         let watcher = self.watcher.clone();
         // The record from before the call stays, and is compared before the next call or the report.
         if let Err(error) = blocking(move || watcher.end_call(false)).await {
@@ -92,7 +92,7 @@ impl Context {
     }
 
     /// Relative to the working folder where it can be.
-    pub(super) fn name_of(&self, path: &Path) -> PathBuf {
+    pub fn name_of(&self, path: &Path) -> PathBuf {
         match path.strip_prefix(&self.place.folder) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
             Ok(inside) => inside.to_owned(),

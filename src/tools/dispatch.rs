@@ -21,6 +21,30 @@ pub async fn dispatch(cx: &Context, call: &ToolCall, begun: bool) -> ToolResult 
     result
 }
 
+/// Once `patience` is over, these calls' waits on the engine are ended, and so `work` is.
+pub async fn until_withdrawn<T>(
+    cx: &Context,
+    calls: &[String],
+    patience: impl Future<Output = ()>,
+    work: impl Future<Output = T>,
+) -> T {
+    let withdraw = async {
+        patience.await;
+        // Again, since one may not have begun to wait.
+        loop {
+            for call in calls {
+                cx.host.withdraw(call).await;
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        done = work => done,
+        never = withdraw => never,
+    }
+}
+
 /// What goes with a call's result, whichever way the call ends.
 #[derive(Default)]
 struct Asides {

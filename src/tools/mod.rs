@@ -36,11 +36,12 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 pub use context::{Context, Rights, Setup};
-pub use dispatch::dispatch;
+pub use dispatch::{dispatch, until_withdrawn};
 pub use kit::{ActiveSkills, Kit};
 pub use read::read;
 pub use registry::{names, order, schemas};
 pub use task::task_of;
+pub use text_file::difference;
 
 use crate::policy::Action;
 use crate::protocol::ToolResult;

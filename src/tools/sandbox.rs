@@ -59,6 +59,7 @@ pub(super) fn limits(Call { cx, leave, action, .. }: Call) -> Option<Limits> {
         network: settings.network && !reads || approved && access != Access::ReadOnly,
         writable,
         hidden,
+        shown: Vec::new(),
     })
 }
 

@@ -75,7 +75,8 @@ pub fn save(path: &Path, text: &str) -> io::Result<()> {
         file.as_file().set_permissions(old.permissions())?;
     }
     file.as_file().sync_data()?;
-    file.persist(path)?;
+    crate::workplace::replace(file.path(), path)?;
+    file.disable_cleanup(true);
     Ok(())
 }
 

@@ -154,6 +154,42 @@ pub fn create(file: &Path, blob: &Blob, replacing: Option<&Metadata>) -> io::Res
     blob.permissions.map_or(Ok(()), |mode| new.set_permissions(Permissions::from_mode(mode)))
 }
 
+/// Puts a synced draft in a file's place, in one step.
+///
+/// Watchers such as `node --watch` follow the inode, so the old one then takes the new content,
+/// out of sight, and comes back. A program, which may be running, and a large file do not.
+pub fn replace(draft: &Path, file: &Path) -> io::Result<()> {
+    let is_plain = |it: &Metadata| {
+        it.is_file() && it.nlink() == 1 && it.mode() & 0o111 == 0 && it.len() <= 1 << 20
+    };
+    let (aside, old) = (draft.with_added_extension("old"), look(file)?.filter(is_plain));
+    let new =
+        File::open(draft).ok().filter(|_| draft.symlink_metadata().is_ok_and(|it| is_plain(&it)));
+    let (Some(_), Some(mut new)) = (old, new) else { return fs::rename(draft, file) };
+    if fs::hard_link(file, &aside).is_err() {
+        return fs::rename(draft, file);
+    }
+    let renamed = fs::rename(draft, file);
+    let mut come_back = || {
+        let flags = rustix::fs::OFlags::NOFOLLOW.bits() as i32;
+        let mut old = OpenOptions::new().write(true).custom_flags(flags).open(&aside)?;
+        let (written, length) = (new.metadata()?, io::copy(&mut new, &mut old)?);
+        old.set_len(length)?;
+        old.set_permissions(written.permissions())?;
+        old.sync_all()?;
+        let stamp = |it: &Metadata| (it.ino(), it.len(), it.mtime(), it.mtime_nsec());
+        match stamp(&file.symlink_metadata()?) == stamp(&written) {
+            true => fs::rename(&aside, file),
+            false => Err(io::Error::other("someone else has written it meanwhile")),
+        }
+    };
+    // The file is whole either way.
+    if renamed.is_err() || come_back().is_err() {
+        fs::remove_file(&aside)?;
+    }
+    renamed
+}
+
 /// Makes these files and folders survive a power cut.
 pub fn sync(root: &Path, paths: &[PathBuf]) -> io::Result<()> {
     #[cfg(target_os = "linux")]

@@ -29,6 +29,7 @@ pub use calls::Calls;
 pub use candidate::{Candidate, CandidatePart, ChangedFile, Side};
 pub use checkpoints::RewindOrder;
 pub use commit::{Repository, may_hold_secrets};
+pub use disk::replace;
 pub use in_place::{Extent, Watcher};
 pub use installs::installs_for;
 pub use merge::{Conflict, Merge, MergeOrder, Merged};
@@ -92,6 +93,11 @@ impl Workplaces {
     /// An agent's private folder, which also holds its worktree. It may not exist yet.
     pub fn home(&self, id: AgentId) -> PathBuf {
         self.session.join("agents").join(id.to_string())
+    }
+
+    /// For an external agent's own files, which outlast its worktree.
+    pub fn program_home(&self, id: AgentId) -> PathBuf {
+        self.session.join("programs").join(id.to_string())
     }
 
     pub fn pipeline_home(&self, number: usize) -> PathBuf {

@@ -16,6 +16,7 @@ mod doctor;
 mod engine_faults;
 mod engine_property;
 mod evidence;
+mod external;
 mod file_tools;
 mod guards;
 mod hooks;

@@ -29,6 +29,7 @@ fn told(commands: &[&Command]) -> Vec<CommandFact> {
             exit_code: command.exit_code(),
             counts: command.counts.text(),
             subset: command.is_subset(),
+            unknown: command.is_unknown(),
         }
     };
     commands[commands.len().saturating_sub(MOST_COMMANDS)..].iter().map(fact).collect()

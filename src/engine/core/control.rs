@@ -105,6 +105,23 @@ impl Core {
         }
     }
 
+    pub(super) fn withdraw(&mut self, id: AgentId, call: &str) {
+        let Some(&(_, Wait::Result { child })) =
+            self.runs.get(&id).and_then(|run| run.waits.get(call))
+        else {
+            return self.end_wait(id, call, Err("Withdrawn.".into()));
+        };
+        if !self.state[child].background {
+            self.record(child, Event::Backgrounded);
+        }
+        let is_held = self.phase(child) == Phase::Held;
+        self.stop_waiting_for(
+            id,
+            child,
+            if is_held { "It waits for the user's review" } else { "It is not done yet" },
+        );
+    }
+
     fn stop_waiting_for(&mut self, parent: AgentId, child: AgentId, why: &str) {
         while let Some(call) = self.call_waiting(parent, Wait::Result { child }) {
             self.end_wait(parent, &call, Ok(self.backgrounded(child, why)));

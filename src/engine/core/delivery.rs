@@ -83,7 +83,7 @@ impl Core {
             return;
         }
         let wakes = match parent.is_main() {
-            true => agent.expected && agent.status != Status::Cancelled,
+            true => agent.expected && agent.status != Status::Cancelled && !self.is_guest(parent),
             false => self.phase(parent).is_unfinished(),
         };
         match self.handover(id) {
@@ -231,6 +231,10 @@ impl Core {
     pub(super) fn backgrounded(&self, id: AgentId, why: &str) -> Payload {
         let label = self.label(id);
         let output = match self.state[id].spec.attempts {
+            _ if self.is_guest(self.state[id].spec.parent.unwrap_or(id)) => format!(
+                "{why}: {label} has the task_id {id}, for which `background_output` waits. \
+                 The user watches and reviews it with `outrider -c`."
+            ),
             Some(attempts) => format!(
                 "{why}: {label} is in the background, as the attempts {}. One result will come as a message.",
                 listed(attempts.ids())

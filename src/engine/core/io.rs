@@ -24,6 +24,8 @@ pub enum Input {
     Record(AgentId, Event),
     /// From the user.
     Act(Ticket, Action),
+    /// A parent in another tool has made calls, which wait for a runner.
+    GuestCalls,
     Stop,
     /// Slots are given out only now, so that those freed in a batch are there for it.
     EndOfBatch,

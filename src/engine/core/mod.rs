@@ -64,6 +64,8 @@ pub struct Options {
     /// How often a failed check goes back to its subagent, and how many may run at once.
     pub check_retries: u32,
     pub check_slots: usize,
+    /// How many subagents may be external agents at once.
+    pub external: usize,
     /// What one run of a subagent may cost, with its own subagents, before it is wrapped up.
     pub agent_cost_usd: Option<f64>,
     /// The project's commands that are set, by their names in a gate.
@@ -132,6 +134,7 @@ impl Core {
             Input::Controls(controls) => self.set_controls(controls),
             Input::Record(id, event) => self.record_for(id, event),
             Input::Act(ticket, action) => self.act(ticket, action),
+            Input::GuestCalls => self.start(AgentId::MAIN),
             Input::Stop => self.stop(),
             Input::EndOfBatch => {
                 self.advance_rewind();
@@ -227,7 +230,7 @@ impl Core {
             }
             Call::Ask { call, ask } => self.ask(id, ticket, call, ask),
             Call::Withdraw(call) => {
-                self.end_wait(id, &call, Err("Withdrawn.".into()));
+                self.withdraw(id, &call);
                 self.answer(ticket, Ok(Payload::Done));
             }
             Call::Delegate { call, task } => self.delegate(id, ticket, call, *task),

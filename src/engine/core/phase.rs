@@ -147,7 +147,8 @@ impl Core {
         match to {
             Phase::Queued => {
                 self.runs.insert(id, Run::default());
-                self.scheduler.enter(id, self.claim(id));
+                let is_external = !id.is_main() && external(&self.state[id].model).is_some();
+                self.scheduler.enter(id, self.claim(id), is_external);
                 self.scheduler.look_at(id);
             }
             Phase::Cancelling if !from.has_runner() => {
@@ -162,6 +163,8 @@ impl Core {
         }
         if to.has_runner() && !from.has_runner() {
             self.perform(Effect::Start(id));
+        } else if !to.has_runner() {
+            self.scheduler.end_program(id);
         }
         if to == Phase::Over {
             self.stop_processes_of(id);

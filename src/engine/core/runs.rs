@@ -68,7 +68,12 @@ impl Core {
     }
 
     pub(super) fn has_waking_mail(&self, id: AgentId) -> bool {
-        self.state[id].mail.iter().any(|mail| mail.wakes)
+        !self.is_guest(id) && self.state[id].mail.iter().any(|mail| mail.wakes)
+    }
+
+    /// Whether it is a parent in another tool, which only its own calls start.
+    pub(super) fn is_guest(&self, id: AgentId) -> bool {
+        id.is_main() && self.state.controls.guest.is_some()
     }
 
     pub(super) fn finish(&mut self, id: AgentId, end: End) {
@@ -78,6 +83,8 @@ impl Core {
         self.end_waits(id);
         let is_cancelled = self.is_cancelled(id);
         let (ending, digest, cause) = match end {
+            End::Switched if !is_cancelled => return self.restart(id),
+            End::Switched => (Ending::Cancelled, Digest::default(), None),
             End::Paused(pause) if !is_cancelled => return self.shift(id, Trigger::Pause(pause)),
             End::Paused(pause) if id.is_main() => {
                 return self.shift(id, Trigger::End(Status::Cancelled, Some(pause.reason)));
@@ -137,7 +144,7 @@ impl Core {
         self.shift(main, Trigger::End(status, cause.filter(|_| status != Status::Done)));
         if goes_on {
             self.start(main);
-        } else if status == Status::Done && !only_compacted {
+        } else if status == Status::Done && !only_compacted && !self.is_guest(main) {
             self.offer_plan();
         }
     }

@@ -21,13 +21,18 @@ pub struct Scheduler {
     /// Asked for with a first slot, and then held until the agent leaves.
     wanted: BTreeMap<AgentId, Claim>,
     held: BTreeMap<AgentId, Claim>,
+    /// The subagents that need a program of their own, and those that have one. It takes memory
+    /// also while they wait.
+    external: BTreeSet<AgentId>,
+    programs: BTreeSet<AgentId>,
     /// Agents that may have nothing left to do but wait.
     to_check: BTreeSet<AgentId>,
 }
 
 impl Scheduler {
     /// Queues an agent for the first slot of a run.
-    pub fn enter(&mut self, id: AgentId, claim: Option<Claim>) {
+    pub fn enter(&mut self, id: AgentId, claim: Option<Claim>, is_external: bool) {
+        self.external.extend(is_external.then_some(id));
         self.wanted.extend(claim.map(|claim| (id, claim)));
         self.queue.push_back(id);
     }
@@ -54,14 +59,24 @@ impl Scheduler {
         }
     }
 
+    pub fn lacks_program(&self, id: AgentId, most: usize) -> bool {
+        self.external.contains(&id) && self.programs.len() >= most
+    }
+
+    pub fn end_program(&mut self, id: AgentId) {
+        self.programs.remove(&id);
+    }
+
     pub fn leave(&mut self, id: AgentId) {
+        self.external.remove(&id);
+        self.end_program(id);
         self.release(id);
         self.wanted.remove(&id);
         self.held.remove(&id);
     }
 
     /// Gives out the free slots. The parent needs none.
-    pub fn grant(&mut self, parallel: usize) -> Vec<AgentId> {
+    pub fn grant(&mut self, parallel: usize, programs: usize) -> Vec<AgentId> {
         let (mut granted, mut index) = (Vec::new(), 0);
         if let Some(main) = self.queue.iter().position(|id| id.is_main()) {
             granted.extend(self.queue.remove(main));
@@ -69,13 +84,14 @@ impl Scheduler {
         }
         let limit = parallel + usize::from(self.has_slot(AgentId::MAIN));
         while let Some(&id) = self.queue.get(index).filter(|_| self.working.len() < limit) {
-            if self.blocker(id).is_some() {
+            if self.blocker(id).is_some() || self.lacks_program(id, programs) {
                 index += 1;
                 continue;
             }
             self.queue.remove(index);
             self.working.insert(id);
             self.held.extend(self.wanted.remove_entry(&id));
+            self.programs.extend(self.external.take(&id));
             granted.push(id);
         }
         granted

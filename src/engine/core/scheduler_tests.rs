@@ -28,7 +28,7 @@ fn every_tree_finishes_within_its_limits() {
         let root = Claim { place: Place::Checkout, scopes: Vec::new(), ancestors: Vec::new() };
         open.insert(AgentId::MAIN, (root, false));
         while !open.is_empty() {
-            working.extend(scheduler.grant(parallel));
+            working.extend(scheduler.grant(parallel, 1));
             assert!(!working.is_empty(), "seed {seed}: deadlock");
             assert!(working.iter().filter(|id| !id.is_main()).count() <= parallel, "seed {seed}");
             for (a, b) in
@@ -48,7 +48,7 @@ fn every_tree_finishes_within_its_limits() {
                     let scope = ["src/**", "src/a/**", "docs/**", "**/*.md"].get(random.usize(..5));
                     child.scopes.extend(scope.map(|glob| vec![(*glob).to_owned()]));
                     launched += 1;
-                    scheduler.enter(AgentId(launched), Some(child.clone()));
+                    scheduler.enter(AgentId(launched), Some(child.clone()), false);
                     open.insert(AgentId(launched), (child, false));
                 }
                 open.insert(id, (claim, true));

@@ -31,7 +31,8 @@ impl Core {
                 None => not_waiting.push(id),
             }
         }
-        for id in self.scheduler.grant(self.state.controls.parallel as usize) {
+        for id in self.scheduler.grant(self.state.controls.parallel as usize, self.options.external)
+        {
             self.shift(id, Trigger::GetSlot);
             let parked = self.runs.get_mut(&id).map(|run| std::mem::take(&mut run.parked));
             parked
@@ -49,6 +50,12 @@ impl Core {
                 Phase::Waiting(_) if self.scheduler.is_queued(id) => {
                     self.shift(id, Trigger::Wait(On::Slot))
                 }
+                Phase::Queued if self.scheduler.lacks_program(id, self.options.external) => self
+                    .show(
+                        id,
+                        Status::Queued,
+                        Some("waits for another external agent to end (`limits.external`)".into()),
+                    ),
                 Phase::Queued if self.state[id].status != Status::Queued => {
                     self.show(id, Status::Queued, None)
                 }
@@ -110,6 +117,14 @@ impl Core {
         let mail = if only_compacts { Vec::new() } else { self.take_mail(id) };
         let (model, effort) = (self.state[id].model.clone(), self.state.effort(id));
         Ok(Permit { mail, model, effort, wrap_up, compact, only_compacts })
+    }
+
+    /// Whether its next step would bring something that cannot wait for the end of its turn.
+    pub fn has_news(&self, id: AgentId) -> bool {
+        let is_urgent = |source| matches!(source, Source::User | Source::Brief);
+        self.state[id].mail.iter().any(|mail| is_urgent(mail.input.source))
+            || self.runs.get(&id).is_some_and(|run| run.wraps_up || run.at_limit.is_some())
+            || self.cost_limit_reached().is_some()
     }
 
     fn cost_limit_reached(&self) -> Option<String> {

@@ -22,6 +22,9 @@ const SKILLS_BYTES: usize = 4000;
 const NO_ATTEMPTS: &str = "Attempts that write need a worktree each, and so git and a repository. \
                            Launch one subagent, or have the user run `git init`.";
 
+const NO_EXTERNAL_WRITER: &str = "An external agent writes only in a worktree, which needs git and a \
+                                  repository. Have the user run `git init`.";
+
 /// One of the subagents that an order asks for.
 pub struct Wanted<'a> {
     pub id: AgentId,
@@ -45,7 +48,14 @@ impl Resources {
         (spec, preamble)
     }
 
-    /// Likewise, but a fork has its parent's preamble. `reply` reads the one that made the call.
+    /// It has tools and skills of its own, and of Outrider's only those that delegate.
+    pub fn external_parents_prompt(&self) -> String {
+        let mut grant = grant::of_parent(&self.setup);
+        grant.tools.retain(|tool| tool == "task");
+        self.preamble(&grant, &[], &self.setup.paths.cwd, prompt::parent).system
+    }
+
+    /// As [`Self::parent`], but a fork has its parent's preamble. `reply` reads the one that made the call.
     pub fn draft(
         &mut self,
         core: &Core,
@@ -59,25 +69,36 @@ impl Resources {
         task.allow.iter().try_for_each(|rule| rule.parse::<policy::Rule>().map(drop))?;
         let (background, launcher) =
             (task.background.unwrap_or(kind.background), origin.launcher());
-        let can_delegate =
-            launcher != Launcher::Pipeline && state.depth(*parent) + 1 < limits.depth as usize;
+        let model = self.model_for(task, &kind, state, *parent)?;
+        let is_external = external(&model).is_some();
+        let can_delegate = launcher != Launcher::Pipeline
+            && !is_external
+            && state.depth(*parent) + 1 < limits.depth as usize;
         let mut grant = grant::of_child(&theirs.grant, &kind, task, background, can_delegate)?;
-        if !task.single {
+        if is_external {
+            grant.tools.retain(|tool| tool != "skill");
+        } else if !task.single {
             self.grant_mcp(&mut grant, &kind, state, *parent);
         }
-        let model = self.model_for(task, &kind, state, *parent)?;
         let writes = grant.access == Access::Write;
         let reply = if writes && origin.launcher() == Launcher::Model { reply()? } else { None };
         let siblings = reply.iter().flat_map(Reply::calls).filter_map(tools::task_of);
         let needs = Needs {
             writes,
-            asks_for_worktree: task.worktree || writes && (kind.worktree || attempts.is_some()),
-            is_background: background,
+            asks_for_worktree: task.worktree
+                || writes && (kind.worktree || attempts.is_some() || is_external),
+            // A parent that calls over MCP does not wait for long.
+            is_background: background
+                || state.controls.guest.is_some()
+                || external(&state[*parent].model).is_some(),
             has_rival: siblings.filter(|it| self.launches_writer(it)).nth(1).is_some(),
         };
         let place = core.place_for(id, order, &needs, || self.check_git());
-        let place =
-            place.map_err(|cause| if attempts.is_some() { NO_ATTEMPTS.into() } else { cause })?;
+        let place = place.map_err(|cause| match attempts {
+            Some(_) => NO_ATTEMPTS.into(),
+            None if is_external => NO_EXTERNAL_WRITER.into(),
+            None => cause,
+        })?;
 
         let mut brief = UserMessage::new(Source::Brief, digest::brief(&task.brief));
         if task.fork {
@@ -126,6 +147,9 @@ impl Resources {
             grant,
             place,
         };
+        if is_external {
+            crate::acp::check(&spec, spec.grant.access)?;
+        }
         self.launched.insert(id, (kind, skills));
         Ok((Draft { spec, brief }, preamble))
     }

@@ -17,8 +17,9 @@ pub use project_command::{ProjectCommand, fill, unknown_command};
 pub use questions::Question;
 
 use super::{core, sentence};
+use crate::acp::{self, Trust};
 use crate::catalog::{AgentType, Catalog, Finding, Severity, Skill};
-use crate::config::{self, Flags, Paths};
+use crate::config::{self, Flags, Paths, Program};
 use crate::host::Request;
 use crate::policy::Rules;
 use crate::protocol::*;
@@ -36,6 +37,8 @@ pub struct Resources {
     pub providers: Arc<Providers>,
     pub mcp: Arc<mcp::Servers>,
     pub rights: watch::Sender<Rights>,
+    /// How far external agents may follow the project's own files.
+    pub trust: Trust,
     /// The open ones, by their events.
     pub questions: BTreeMap<Seq, Question>,
     has_asked_for_checks: bool,
@@ -51,13 +54,18 @@ pub struct Resources {
 }
 
 /// The flags that are controls are left out, so that the files' own values can be told from them.
-fn read(paths: &Arc<Paths>, flags: &Flags) -> Result<(Setup, Vec<TrustItem>)> {
+fn read(paths: &Arc<Paths>, flags: &Flags) -> Result<(Setup, Vec<TrustItem>, Trust)> {
     let mut catalog = Catalog::load(paths, flags.trust);
     let mut wanted = [config::trust_items(paths), catalog.trust_items.clone()].concat();
     let trusted = flags.trust || config::is_trusted(paths, &wanted);
     if trusted && !flags.trust && !catalog.trust_items.is_empty() {
         catalog = Catalog::load(paths, true);
     }
+    let trust = match trusted && !wanted.is_empty() {
+        _ if flags.trust => Trust::Everything,
+        true => Trust::Shown,
+        false => Trust::Nothing,
+    };
     if trusted {
         wanted.clear();
     }
@@ -66,7 +74,7 @@ fn read(paths: &Arc<Paths>, flags: &Flags) -> Result<(Setup, Vec<TrustItem>)> {
     Rules::new(&settings.permissions).map_err(|error| anyhow!(error))?;
     catalog.check_own_settings(paths, flags);
     process::withhold(settings.key_variables());
-    Ok((Setup { paths: paths.clone(), settings, catalog }, wanted))
+    Ok((Setup { paths: paths.clone(), settings, catalog }, wanted, trust))
 }
 
 impl Resources {
@@ -75,7 +83,7 @@ impl Resources {
         flags: &Flags,
         requests: mpsc::Sender<(AgentId, Request)>,
     ) -> Result<Self> {
-        let (setup, untrusted) = read(&paths, flags)?;
+        let (setup, untrusted, trust) = read(&paths, flags)?;
         let warn = move |text| {
             let notice = Event::Notice { level: Level::Warning, text };
             _ = requests.try_send((AgentId::MAIN, Request::Record(notice)));
@@ -89,6 +97,7 @@ impl Resources {
             questions: BTreeMap::new(),
             has_asked_for_checks: false,
             untrusted,
+            trust,
             asked_to_trust: Vec::new(),
             launched: BTreeMap::new(),
             reported: Vec::new(),
@@ -98,8 +107,9 @@ impl Resources {
 
     /// Returns what it had before.
     pub fn read_again(&mut self) -> Result<Arc<Setup>, String> {
-        let (setup, untrusted) = read(&self.setup.paths, &self.flags).map_err(sentence)?;
-        self.untrusted = untrusted;
+        let setup;
+        (setup, self.untrusted, self.trust) =
+            read(&self.setup.paths, &self.flags).map_err(sentence)?;
         Ok(std::mem::replace(&mut self.setup, Arc::new(setup)))
     }
 
@@ -157,8 +167,29 @@ impl Resources {
         beside: AgentId,
     ) -> Result<String, String> {
         let own = state.agent(beside).map(|agent| &agent.model).or(state.controls.model.as_ref());
-        let name = self.providers.resolve(wish, own.map_or("", String::as_str))?;
-        self.providers.model(&name).map(|_| name)
+        self.usable(&self.providers.resolve(wish, own.map_or("", String::as_str))?)
+    }
+
+    /// With an external agent's name as the settings have it.
+    fn usable(&self, name: &str) -> Result<String, String> {
+        let Some((program, model)) = external(name) else {
+            return self.providers.model(name).map(|_| name.to_owned());
+        };
+        let program = Program::named(program, &self.setup.settings)?.name;
+        Ok(model.into_iter().fold(format!("acp/{program}"), |name, model| name + "/" + model))
+    }
+
+    /// The names of the external agents that are installed.
+    fn installed(&self) -> impl Iterator<Item = String> {
+        let all = Program::all(&self.setup.settings).into_iter();
+        all.filter(|it| acp::find(it, &self.setup.paths).is_some())
+            .map(|it| format!("acp/{}", it.name))
+    }
+
+    /// The external agent that an MCP client of this name is, if it is installed as one.
+    pub fn same_program(&self, client: &str) -> Option<String> {
+        self.installed()
+            .find(|name| external(name).is_some_and(|(it, _)| client.to_lowercase().contains(it)))
     }
 
     pub fn check_model(&self, state: &State) -> Result<(), String> {
@@ -169,7 +200,7 @@ impl Resources {
                 self.setup.paths.user_settings().display()
             )
         })?;
-        self.providers.model(model).map(drop)
+        self.usable(model).map(drop)
     }
 
     pub fn window(&self, model: &str) -> Option<u64> {
@@ -202,7 +233,7 @@ impl Resources {
             skills: skills.map(|skill| skill.info()).collect(),
             agents: catalog.agents().iter().map(|kind| kind.info(&tools)).collect(),
             pipelines: catalog.pipelines.iter().map(|file| file.info()).collect(),
-            models: self.providers.known_models(),
+            models: self.providers.known_models().into_iter().chain(self.installed()).collect(),
         }
     }
 

@@ -246,7 +246,8 @@ fn paths(report: &Report) -> impl Iterator<Item = &Path> {
 }
 
 pub fn commands(messages: &[Arc<Message>]) -> Vec<CommandRun> {
-    let exits: HashMap<_, _> = results(messages).map(|it| (&it.id, it.facts.exit_code)).collect();
+    let exits: HashMap<_, _> =
+        results(messages).map(|it| (&it.id, (it.facts.exit_code, it.facts.unreported))).collect();
     let replies = messages.iter().filter_map(|message| match &**message {
         Message::Assistant(reply) => Some(reply),
         _ => None,
@@ -254,7 +255,8 @@ pub fn commands(messages: &[Arc<Message>]) -> Vec<CommandRun> {
     let run = |call: &ToolCall| {
         let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
         let command = arguments["command"].as_str()?.to_owned();
-        Some(CommandRun { command, exit_code: exits.get(&call.id).copied().flatten() })
+        let (exit_code, unknown) = exits.get(&call.id).copied().unwrap_or_default();
+        Some(CommandRun { command, exit_code, unknown })
     };
     replies.flat_map(Reply::calls).filter(|call| call.name == "bash").filter_map(run).collect()
 }

@@ -93,6 +93,11 @@ impl Layout {
         if mechanism == Mechanism::Bubblewrap {
             layout.replace_shared_folders(&paths.project);
         }
+        confinement
+            .shown
+            .iter()
+            .filter(|it| !it.starts_with(&paths.project))
+            .for_each(|file| layout.add(file, Sight::Read));
         for folder in confinement.writable.iter().filter_map(|it| it.canonicalize().ok()) {
             if !folder.starts_with(&paths.project) {
                 layout.add(folder, Sight::Write);
@@ -100,7 +105,7 @@ impl Layout {
         }
         let sockets = env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
         let hidden = paths.secrets().chain(sockets).chain(mounts.closed.iter().cloned());
-        hidden.for_each(|path| layout.hide(&path));
+        hidden.filter(|path| !confinement.shown.contains(path)).for_each(|path| layout.hide(&path));
         let readable = paths.shared_with_agents().chain(mounts.readable.iter().cloned());
         readable.for_each(|folder| layout.add(folder, Sight::Read));
         layout.add_root(confinement)?;

@@ -52,6 +52,8 @@ pub struct Confinement {
     /// More folders that it may write, and more places that it may not read.
     pub writable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// Files that it may read although they are credentials, or in a folder that is replaced.
+    pub shown: Vec<PathBuf>,
 }
 
 impl Confinement {

@@ -72,7 +72,10 @@ fn proof(report: &Report, width: usize, theme: &Theme) -> Vec<Line<'static>> {
     let checks = checked.clone().flat_map(|checked| &checked.checks);
     let lines = checks.map(|check| checks::line(check, "check ", width.min(CHECK_WIDTH), theme));
     let remarks = checked.flat_map(|checked| checks::remarks(checked));
+    let installs = report.changes.iter().flat_map(|changes| &changes.installs);
+    let warn = |it: &Install| text::plain(&format!("It {}.", it.advice()), theme.warning, width);
     lines
+        .chain(installs.flat_map(warn))
         .chain(facts::sentences(remarks.chain(facts::of(report)).collect(), width, theme))
         .collect()
 }

@@ -26,7 +26,7 @@ pub fn list(cx: &mut Context) {
                 .into_iter()
                 .for_each(|place: usize| offer_removal(rules[place].clone(), cx))
         });
-        cx.open(picker.when_empty("No rule matches. A lasting approval in the inbox adds one."));
+        cx.open(picker.when_empty("There are no rules. A lasting approval in the inbox adds one."));
     });
 }
 

@@ -169,7 +169,11 @@ impl Layer for Picker {
             about.truncate(usize::from(area.height / 3));
             about.push(Line::default());
         }
-        let empty = if self.loading.is_some() { "Looking…" } else { &self.empty };
+        let empty = match () {
+            _ if self.loading.is_some() => "Looking…",
+            _ if self.items.is_empty() => &self.empty,
+            _ => "Nothing matches.",
+        };
         let empty = text::plain(empty, theme.muted, width.into());
         let rows = if self.shown.is_empty() { empty.len() } else { self.shown.len() };
         let (head, rows) = (2 * u16::from(self.query.is_some()), rows.min(MOST_ROWS.into()) as u16);

@@ -1,7 +1,9 @@
-//! The first screen, with nothing configured: a key, a local server, or the demo.
+//! The first screen, with nothing configured: an agent that is installed, a key, a local server, or the demo.
 
 use super::{Item, Picker, Prompt};
-use crate::config::{self, BUILT_IN};
+use crate::acp;
+use crate::config::{self, BUILT_IN, Program};
+use crate::process::find_program;
 use crate::protocol::{Command, Control, Level};
 use crate::tui::context::{Context, Effect, Exit};
 use crate::tui::field::Field;
@@ -15,6 +17,8 @@ pub fn open(cx: &mut Context) {
         Item::new("key", "Anthropic, OpenAI, OpenRouter and more").labelled("Enter an API key"),
         Item::new("local", "Ollama, llama.cpp, vLLM, LM Studio").labelled("Use a local server"),
     ];
+    let agents = agents(cx);
+    items.splice(..0, agents);
     items.extend(
         first.then(|| {
             Item::new("demo", "two minutes; no key, no network").labelled("Take the demo")
@@ -31,9 +35,27 @@ pub fn open(cx: &mut Context) {
     let picker = Picker::new(title, items, |choice, cx| match choice.as_str() {
         "key" => hosted(cx),
         "local" => local(cx),
-        _ => cx.effect(Effect::Exit(Exit::Demo)),
+        "demo" => cx.effect(Effect::Exit(Exit::Demo)),
+        _ => adopt(choice, cx),
     });
     cx.open(picker.menu().about(about));
+}
+
+/// Those that are on this machine. One that lacks its adapter says how to get that when it is used.
+fn agents(cx: &Context) -> Vec<Item> {
+    let item = |program: Program| {
+        let detail = match acp::find(&program, &cx.paths) {
+            Some(_) => "with its own login; no key needed",
+            None => {
+                find_program(program.known.own_command).map(|_| "needs its ACP adapter from npm")?
+            }
+        };
+        Some(
+            Item::new(format!("acp/{}", program.name), detail)
+                .labelled(format!("Use {}", program.title())),
+        )
+    };
+    Program::all(&cx.services.settings().unwrap_or_default()).into_iter().filter_map(item).collect()
 }
 
 fn hosted(cx: &mut Context) {

@@ -95,7 +95,7 @@ impl Panes {
 fn conversation(cx: &Context) -> Frame {
     let (state, theme) = (&cx.state, &cx.theme);
     let mut title = name(AgentId::MAIN, cx);
-    if let Some(model) = &state.controls.model {
+    if let Some(model) = state.controls.guest.as_ref().or(state.controls.model.as_ref()) {
         title.push_span(Span::styled(format!(" · {}", text::model_name(model)), theme.muted));
     }
     let mut totals = Vec::new();

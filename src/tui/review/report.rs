@@ -76,6 +76,7 @@ pub fn rows(review: &Review, diffs: &Diffs, room: usize, theme: &Theme) -> Vec<R
         let (mark, style, exit) = match run.exit_code {
             Some(0) => (glyph::OK, theme.success, "exit 0".to_owned()),
             Some(code) => (glyph::FAIL, theme.error, format!("exit {code}")),
+            None if run.unknown => (glyph::ASK, theme.muted, command_end(None, true)),
             None => (glyph::STOPPED, theme.warning, "did not finish".to_owned()),
         };
         let left = [

@@ -37,7 +37,11 @@ impl ContextView {
         let used = format!("{}{}", if *is_counted { "" } else { "About " }, text::tokens(total));
         let sum = match window.filter(|window| *window > 0) {
             Some(window) => {
-                format!("{used} of {} tokens ({}%)", text::tokens(window), total * 100 / window)
+                format!(
+                    "{used} of {} tokens ({}%)",
+                    text::tokens(window),
+                    (total * 100).div_ceil(window)
+                )
             }
             None => format!("{used} tokens, in a window of unknown size"),
         };

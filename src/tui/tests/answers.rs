@@ -83,7 +83,7 @@ impl Session {
 }
 
 fn ran((command, code): (&str, i32)) -> CommandRun {
-    CommandRun { command: command.into(), exit_code: Some(code) }
+    CommandRun { unknown: false, command: command.into(), exit_code: Some(code) }
 }
 
 pub fn changed(path: &str) -> FileDiff {

@@ -88,6 +88,7 @@ pub fn checked(state: CheckState) -> Checked {
 
 fn report(state: CheckState) -> Report {
     let ran = CommandFact {
+        unknown: false,
         command: "cargo test clock".into(),
         exit_code: Some(0),
         counts: Some("1 passed".into()),

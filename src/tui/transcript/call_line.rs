@@ -9,7 +9,7 @@ use crate::protocol::*;
 use crate::state::Agent;
 use crate::tui::standing::rivals;
 use crate::tui::text::{self, Line, Span};
-use crate::tui::theme::glyph;
+use crate::tui::theme::{Theme, glyph};
 
 /// Rows of a preview, in the conversation and in a small pane.
 pub const OUTPUT_ROWS: [usize; 2] = [6, 3];
@@ -35,7 +35,12 @@ impl Call {
         }
         let theme = scene.theme;
         let summary = |text: &str, style| Line::from(Span::styled(text::cut(text, 40), style));
-        let asks = || scene.state.asking(caller.id).is_some();
+        let asks = || match scene.state.asking(caller.id) {
+            Some(Ask::Approval(approval)) => {
+                approval.tool == self.name || caller.open_calls.len() == 1
+            }
+            ask => ask.is_some(),
+        };
         let open = caller.open_calls.iter().find(|open| open.id == self.id);
         let (mark, style, right) = match (self.result(), open) {
             (Some(result), _) if result.facts.denied => {
@@ -47,6 +52,9 @@ impl Call {
                     0 => (glyph::OK, theme.success, summary(&exit, theme.muted)),
                     _ => (glyph::FAIL, theme.error, summary(&exit, theme.error)),
                 }
+            }
+            (Some(result), _) if result.facts.unreported && self.name == "bash" => {
+                (glyph::ASK, theme.muted, summary(&result.facts.summary, theme.muted))
             }
             (Some(result), _) if result.is_error => {
                 (glyph::FAIL, theme.error, summary(&result.facts.summary, theme.error))
@@ -110,6 +118,7 @@ impl Call {
         };
         match (facts.exit_code, &facts.diff) {
             _ if self.subagent(caller, scene).is_some() => Vec::new(),
+            _ if let Some(items) = &facts.todo => todo_rows(items, compact, room, theme),
             (Some(0), _) => Vec::new(),
             (Some(_), _) => end(facts.coloured.as_ref().unwrap_or(output)),
             _ if *is_error => {
@@ -129,4 +138,22 @@ impl Call {
             _ => Vec::new(),
         }
     }
+}
+
+/// In a small pane, only what is being done.
+fn todo_rows(items: &[Todo], compact: bool, room: usize, theme: &Theme) -> Vec<Line> {
+    let row = |item: &Todo| {
+        let (mark, style) = match item.state {
+            TodoState::Pending => (glyph::QUEUED, theme.text),
+            TodoState::Doing => (glyph::PROMPT, theme.accent),
+            TodoState::Done => (glyph::OK, theme.muted),
+        };
+        Span::styled(text::cut(&format!("{mark} {}", item.text), room), style).into()
+    };
+    items
+        .iter()
+        .filter(|it| !compact || it.state == TodoState::Doing)
+        .take(DIFF_ROWS)
+        .map(row)
+        .collect()
 }

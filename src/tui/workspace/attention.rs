@@ -32,7 +32,11 @@ impl Attention {
             }
             Event::Status { status: Status::Paused, .. } => "is paused",
             Event::Status { status: Status::Failed, .. } if record.agent.is_main() => "has failed",
-            Event::Status { status: Status::Done, .. } if record.agent.is_main() => "has answered",
+            Event::Status { status: Status::Done, .. }
+                if record.agent.is_main() && cx.state.controls.guest.is_none() =>
+            {
+                "has answered"
+            }
             Event::Pipeline { progress: Progress::Halted(_), .. } => "has a pipeline that halted",
             _ => return,
         };

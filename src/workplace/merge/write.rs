@@ -89,11 +89,15 @@ impl Repo {
                 .with_context(|| cannot(path))?;
         }
         disk::sync(root, &drafts).with_context(|| cannot(Path::new("")))?;
+        // Keeping each file's inode costs a sync for each.
+        let replace: fn(&Path, &Path) -> _ =
+            if drafts.len() <= 200 { disk::replace } else { |draft, file| fs::rename(draft, file) };
         let mut drafts = drafts.into_iter();
         for Write { path, before, after } in writes {
             ensure!(disk::read(root, path)? == *before, Conflict(vec![self.shown(path)]));
             match after.as_ref().and_then(|_| drafts.next()) {
-                Some(draft) => put_in_place(root, &draft, path, folders),
+                Some(draft) => make_room(root, path, folders)
+                    .and_then(|()| replace(&root.join(draft), &root.join(path))),
                 None => remove(root, path, &self.prefix),
             }
             .with_context(|| cannot(path))?;
@@ -121,7 +125,7 @@ fn remove_drafts(folder: &Path, token: Option<u64>) -> io::Result<()> {
     Ok(())
 }
 
-fn put_in_place(root: &Path, draft: &Path, path: &Path, folders: &Folders) -> io::Result<()> {
+fn make_room(root: &Path, path: &Path, folders: &Folders) -> io::Result<()> {
     for folder in disk::upwards(disk::parent(path)).collect::<Vec<_>>().into_iter().rev() {
         let full = root.join(folder);
         if !disk::look(&full)?.is_some_and(|it| it.is_dir()) {
@@ -135,7 +139,7 @@ fn put_in_place(root: &Path, draft: &Path, path: &Path, folders: &Folders) -> io
     if disk::look(&root.join(path))?.is_some_and(|old| old.is_dir()) {
         remove_empty_folders(&root.join(path))?;
     }
-    fs::rename(root.join(draft), root.join(path))
+    Ok(())
 }
 
 fn remove_empty_folders(folder: &Path) -> io::Result<()> {

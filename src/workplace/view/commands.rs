@@ -23,6 +23,8 @@ pub struct Limits {
     /// More folders that it may write, and more places that it may not read.
     pub writable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// An external agent's own program and login.
+    pub shown: Vec<PathBuf>,
 }
 
 impl View {
@@ -65,9 +67,10 @@ impl View {
             run.folder = mounts.seen_at.join(inside).components().collect();
         }
         run.env.extend(self.variables(&mounts));
-        let Limits { access, network, writable, hidden } = limits;
+        let Limits { access, network, writable, hidden, shown } = limits;
         let (paths, own) = (self.paths.clone(), self.sandbox.clone());
-        let confinement = Confinement { paths, access, mounts, own, network, writable, hidden };
+        let confinement =
+            Confinement { paths, access, mounts, own, network, writable, hidden, shown };
         Ok(Some(spawn_blocking(move || confinement.wrap(run)).await??))
     }
 

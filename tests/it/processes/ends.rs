@@ -45,7 +45,7 @@ fn a_subagents_process_ends_with_its_verdict_or_its_cancel() {
         let mock = Mock::new(move |r| match (r.has_tool("task"), r.step()) {
             (true, 0) => Reply::call(
                 "task",
-                json!({"subagent_type": "task", "description": "Serve", "prompt": "Serve", "background": cancels}),
+                json!({"subagent_type": "task", "description": "Serve", "prompt": "Serve", "run_in_background": cancels}),
             ),
             (true, 1) if cancels => Reply::new().stop("a1").hold(&cancelling),
             (true, _) => Reply::text("Done.").hold(&ending),

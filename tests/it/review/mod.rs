@@ -87,11 +87,11 @@ fn check_flags(digest: &Value) -> String {
 }
 
 impl Site {
-    fn review(&self, args: &[&str]) -> Run {
+    pub fn review(&self, args: &[&str]) -> Run {
         self.outrider(&[&["review"], args].concat())
     }
 
-    fn held(&self) -> Vec<Value> {
+    pub fn held(&self) -> Vec<Value> {
         serde_json::from_str(&self.review(&["--json"]).exits(0).stdout).unwrap()
     }
 
@@ -108,7 +108,7 @@ fn sandboxes() -> impl Iterator<Item = &'static str> {
 }
 
 impl Site {
-    fn under(sandbox: &str, mock: &Mock) -> Self {
+    pub fn under(sandbox: &str, mock: &Mock) -> Self {
         let mut site = Self::new(mock);
         site.env.insert("OUTRIDER_SANDBOX".into(), sandbox.into());
         site

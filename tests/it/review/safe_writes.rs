@@ -334,3 +334,25 @@ fn a_path_of_absurd_length_is_refused() {
         ["A path can have 4096 bytes at most."]
     );
 }
+
+#[test]
+fn an_edit_and_an_accept_keep_the_inode_that_a_watcher_follows() {
+    let mock = cast(vec![isolated("echo longer than before > b; echo new > c")], obey);
+    let editing = Mock::new(|request| match request.step() {
+        0 => Reply::call("read", json!({"path": "a"})),
+        1 => Reply::call("edit", json!({"path": "a", "old_string": "before", "new_string": "x"})),
+        _ => Reply::text("Over."),
+    });
+    for (mock, files) in [(mock, "before\nlonger than before\nnew\n"), (editing, "x\nb\nc\n")] {
+        let site = Site::new(&mock);
+        site.write("a", "before\n").write("b", "b\n").write("c", "c\n").commit();
+        let inodes = site.sh("ln c ../linked; ls -Ai");
+        site.run(&[BYPASS, GO]).exits(0);
+        assert_eq!(site.sh("cat a b c"), files);
+        let but_c = |list: &str| {
+            list.lines().filter(|it| !it.ends_with(" c")).map(String::from).collect::<Vec<_>>()
+        };
+        assert_eq!(but_c(&site.sh("ls -Ai")), but_c(&inodes));
+        assert_eq!(site.read("../linked"), "c\n", "another name of a file keeps its content");
+    }
+}

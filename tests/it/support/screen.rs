@@ -130,6 +130,33 @@ impl Screen {
         self.look(|screen| screen.rows(0, screen.size().1.get()).collect::<Vec<_>>().join("\n"))
     }
 
+    /// With its colours, as `assets/screenshot/render.py` takes it.
+    pub fn coloured(&self) -> String {
+        let code = |layer: u8, colour| match colour {
+            vt100::Color::Rgb(red, green, blue) => format!(";{layer};2;{red};{green};{blue}"),
+            _ => String::new(),
+        };
+        self.look(|screen| {
+            let (rows, cols) = screen.size();
+            let cell = |cell: &vt100::Cell| {
+                let (bold, text) = (if cell.bold() { ";1" } else { "" }, cell.contents());
+                format!(
+                    "\x1b[0{bold}{}{}m{text:1}",
+                    code(38, cell.fgcolor()),
+                    code(48, cell.bgcolor())
+                )
+            };
+            let row = |row| {
+                (0..cols.get())
+                    .filter_map(|col| screen.cell(row, col))
+                    .map(cell)
+                    .collect::<String>()
+                    + "\n"
+            };
+            (0..rows.get()).map(row).collect()
+        })
+    }
+
     /// All that it has written, control sequences included.
     pub fn raw(&self) -> String {
         String::from_utf8_lossy(&self.seen.lock().unwrap().bytes).into_owned()

@@ -33,7 +33,12 @@ fn a_rule_is_edited_before_it_is_approved_and_removed_again() {
         "always in this project",
         "1 of 1",
     ]);
-    screen.press("enter").wait_for("Remove it").press("2").wait_for("No rule matches").press("esc");
+    screen
+        .press("enter")
+        .wait_for("Remove it")
+        .press("2")
+        .wait_for("There are no rules")
+        .press("esc");
     screen.wait_gone("No rule").send("touch a3").wait_for("1 to answer");
     site.run(&["touch a4"]);
     assert!(!site.exists("a3") && !site.exists("a4"));
@@ -113,7 +118,7 @@ fn an_added_folder_is_open_until_it_is_removed() {
         .wait_for("Remove it")
         .press("2");
     screen
-        .wait_for("No rule matches")
+        .wait_for("There are no rules")
         .press("esc")
         .wait_gone("No rule")
         .send("Again")

@@ -217,7 +217,9 @@ impl Checker<'_> {
                 let length = count(now.lines as usize, "line");
                 Some(flag(FlagKind::BadLine, format!("{place} is past the end of its {length}")))
             }
-            Some(_) if place.lines.is_some() && shown.is_none() && !is_own_work => {
+            Some(_)
+                if place.lines.is_some() && shown.is_none() && !is_own_work && !trail.has_gaps =>
+            {
                 Some(flag(FlagKind::UnreadFile, format!("{place} was never read")))
             }
             Some(_) => None,

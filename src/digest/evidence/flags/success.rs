@@ -149,6 +149,7 @@ impl Claim<'_> {
         (!admits_failure(self.case, self.prose)).then(|| match failed.exit_code() {
             Some(0) => format!("{} reported failures", quoted(failed)),
             Some(code) => format!("{} exited with {code}", quoted(failed)),
+            None if failed.is_unknown() => format!("{} reported failures", quoted(failed)),
             None => format!("{} did not finish", quoted(failed)),
         })
     }

@@ -162,6 +162,7 @@ impl<'a> Command<'a> {
             false => self.counts.failures() > 0,
         };
         match self.exit_code() {
+            None if self.is_unknown() => reports_failure(),
             None => true,
             Some(0) => (self.is_followed || self.scopes.len() > 1) && reports_failure(),
             Some(_) if self.is_followed => {
@@ -210,6 +211,11 @@ impl<'a> Command<'a> {
     pub fn picks_by_name(&self) -> bool {
         let mut tests = self.scopes.iter().filter(|it| it.is_tests).peekable();
         tests.peek().is_some() && tests.all(|it| !it.names.is_empty() && !it.is_negated())
+    }
+
+    /// It ran, but an external agent did not say how it ended.
+    pub fn is_unknown(&self) -> bool {
+        self.result.facts.unreported
     }
 
     pub fn exit_code(&self) -> Option<i32> {

@@ -95,8 +95,8 @@ impl<'a> History<'a> {
         let is_open = |(at, command): &(usize, &&Command)| {
             let later = &all[at + 1..all.len().min(at + FURTHEST_RERUN)];
             // What only looks at files fails whenever it finds nothing.
-            let is_failure =
-                command.exit_code().is_none() || !command.scopes.is_empty() && command.failed();
+            let is_failure = command.exit_code().is_none() && !command.is_unknown()
+                || !command.scopes.is_empty() && command.failed();
             is_failure && !command.is_on_old_code && !is_run_again(command, later)
         };
         all.iter().enumerate().filter(is_open).map(|(_, command)| *command).collect()

@@ -70,6 +70,8 @@ pub struct Trail<'a> {
     /// What it said at the end of its earlier runs.
     pub earlier_digests: Vec<String>,
     pub read_history: bool,
+    /// An external agent made a call without saying what that showed.
+    pub has_gaps: bool,
     /// The calls that ran, each with its result.
     pub results: Vec<(&'a ToolCall, &'a ToolResult)>,
     /// The files that it set out to change, whether or not that worked or lasted.
@@ -152,6 +154,7 @@ impl<'a> Trail<'a> {
 
     fn add_result(&mut self, call: &'a ToolCall, result: &'a ToolResult) {
         let facts = &result.facts;
+        self.has_gaps |= facts.unreported && call.name != "bash";
         let mut origin = match call.name.as_str() {
             _ if facts.delivers.is_some() => Origin::Relayed,
             _ if result.is_error => Origin::Other,

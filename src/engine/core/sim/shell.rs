@@ -262,6 +262,7 @@ impl World {
             background_asks,
             check_retries,
             check_slots: CHECK_SLOTS,
+            external: 1,
             agent_cost_usd: self.chance(20).then_some(2.0),
             ..Options::default()
         };

@@ -216,7 +216,11 @@ impl Writer<'_> {
             }
             Kind::Call => {
                 let call = self.id("call", item.index);
-                json!({"type": "function_call", "id": id, "call_id": call, "name": item.name, "arguments": text})
+                let mut call = json!({"type": "function_call", "id": id, "call_id": call, "name": item.name, "arguments": text});
+                if let Some((namespace, name)) = item.name.split_once("::") {
+                    (call["namespace"], call["name"]) = (namespace.into(), name.into());
+                }
+                call
             }
         }
     }
@@ -242,10 +246,10 @@ impl Writer<'_> {
             Dialect::Responses => {
                 let status = ["completed", "completed", "incomplete", "incomplete"][ending];
                 let details = reply.is_refused.then(|| json!({"reason": "content_filter"}));
-                let usage = json!({"input_tokens": input, "output_tokens": output, "input_tokens_details": cached});
+                let usage = json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output, "input_tokens_details": cached});
                 self.event(
                     &format!("response.{status}"),
-                    json!({"response": {"status": status, "usage": usage, "incomplete_details": details}}),
+                    json!({"response": {"id": "resp_1", "status": status, "usage": usage, "incomplete_details": details}}),
                 );
             }
             Dialect::Anthropic => {

@@ -45,6 +45,7 @@ struct Shared {
     complaints: Mutex<Vec<String>>,
     open: AtomicUsize,
     is_closed: AtomicBool,
+    is_lenient: AtomicBool,
 }
 
 impl Mock {
@@ -66,6 +67,7 @@ impl Mock {
             complaints: Mutex::default(),
             open: AtomicUsize::new(0),
             is_closed: AtomicBool::new(false),
+            is_lenient: AtomicBool::new(false),
         });
         let server = shared.clone();
         thread::spawn(move || {
@@ -77,6 +79,12 @@ impl Mock {
             }
         });
         Self { dialect, address, shared }
+    }
+
+    /// For other makers' programs, whose requests are not ours to judge.
+    pub fn lenient(self) -> Self {
+        self.shared.is_lenient.store(true, SeqCst);
+        self
     }
 
     /// Gives these replies in turn, whoever asks, and the last one from then on.

@@ -179,7 +179,7 @@ fn responses(body: &Value) -> Vec<Message> {
     for item in list(&body["input"]) {
         if item["type"] == "function_call_output" {
             messages.push(result(&item["call_id"], &item["output"]));
-        } else if item["role"] == "user" {
+        } else if item["role"] == "user" || item["role"] == "developer" {
             messages.push(message(Role::User, &item["content"]));
         } else {
             if messages.last().is_none_or(|last| last.role != Role::Assistant) {

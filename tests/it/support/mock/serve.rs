@@ -52,7 +52,7 @@ pub fn connection(shared: &Shared, stream: TcpStream) -> io::Result<()> {
 
 fn answer(shared: &Shared, request: &Request) -> Reply {
     let verdict = shared.judge.lock().unwrap().check(request);
-    let complaint = match verdict {
+    let complaint = match if shared.is_lenient.load(SeqCst) { Ok(true) } else { verdict } {
         Ok(true) => match catch_unwind(AssertUnwindSafe(|| (shared.script)(request))) {
             Ok(reply) => return reply,
             Err(_) => "the script panicked".to_owned(),
