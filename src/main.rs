@@ -13,6 +13,7 @@ mod globs;
 mod headless;
 mod hooks;
 mod host;
+mod images;
 mod link;
 mod log;
 mod mcp;

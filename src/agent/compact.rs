@@ -55,7 +55,7 @@ impl Run {
         let message = Arc::new(Message::User(UserMessage {
             attached,
             cue: Some(Cue::Summary { results }),
-            images: unanswered.iter().flat_map(|message| images(message)).cloned().collect(),
+            images: unanswered.iter().flat_map(|message| message.images()).cloned().collect(),
             ..UserMessage::new(Source::Notice, prompt::COMPACTED.trim())
         }));
         self.history = History::new(vec![message.clone()], 0, Vec::new());
@@ -107,14 +107,6 @@ fn is_unread_news(message: &Message) -> bool {
         _ if result_in(message).is_some() || is_summary(message) => false,
         Message::User(input) => input.source == Source::Notice || !input.attached.is_empty(),
         _ => true,
-    }
-}
-
-fn images(message: &Message) -> &[Image] {
-    match message {
-        Message::User(input) => &input.images,
-        Message::Tool(result) => &result.images,
-        Message::Assistant(_) => &[],
     }
 }
 

@@ -7,6 +7,22 @@ use crate::protocol::*;
 
 /// How many of its last calls an unfinished agent's digest lists.
 const CALLS_LISTED: usize = 20;
+/// How a digest refers to an earlier one, in lower case.
+const REFERENCES: &[&str] = &[
+    "as before",
+    "as reported",
+    "as previously",
+    "previously reported",
+    "earlier report",
+    "previous report",
+    "last report",
+    "first report",
+    "earlier finding",
+    "previous finding",
+    "other findings",
+    "still stand",
+    "otherwise unchanged",
+];
 
 impl Run {
     pub(super) fn answer(&self) -> End {
@@ -40,7 +56,11 @@ impl History {
         let text = self.last_words();
         let stop = self.around_last_reply().1.map_or(Stop::Complete, |reply| reply.stop);
         let (ending, cause) = match stop {
-            Stop::Refused => return self.failed("The model refused to answer.".into()),
+            Stop::Refused => {
+                let reason = first_line(text.trim().lines().last().unwrap_or_default(), 400);
+                return self
+                    .failed(format!("The model refused to answer. {reason}").trim().to_owned());
+            }
             _ if let Some(reason) = self.halt() => {
                 return self.failed(format!("A hook stopped it: {reason}"));
             }
@@ -56,6 +76,11 @@ impl History {
             "" => self.unfinished(Outcome::Unknown, "Its model's last reply was empty.", ""),
             _ => digest::parse(&text),
         };
+        if let Some(earlier) = self.report_referred_to(&text) {
+            digest.details = format!("{}\n\nFrom its earlier report:\n{earlier}", digest.details)
+                .trim()
+                .to_owned();
+        }
         if ending != Ending::Finished
             && matches!(digest.result, Outcome::Success | Outcome::Unknown)
         {
@@ -64,6 +89,20 @@ impl History {
         let is_empty = text.trim().is_empty() && !self.messages().is_empty();
         let cause = cause.or(is_empty.then_some("The model's reply was empty."));
         End::Over { ending, digest, cause: cause.map(str::to_owned) }
+    }
+
+    /// The findings of a version that was sent back, if the last one leans on it. They then pass
+    /// the evidence check and the review with the rest.
+    fn report_referred_to(&self, last: &str) -> Option<String> {
+        let last = last.to_lowercase();
+        REFERENCES.iter().find(|words| last.contains(**words))?;
+        let reports = self.current_replies().filter(|it| it.calls().next().is_none());
+        let mut reports: Vec<_> = reports.map(|it| digest::parse(&it.text())).collect();
+        reports.pop();
+        reports.retain(|it| it.result != Outcome::Unknown);
+        let findings =
+            reports.iter().map(|it| format!("{}\n{}", it.summary, it.details).trim().to_owned());
+        findings.reduce(|all, more| all + "\n\n" + &more)
     }
 
     pub fn cancelled(&self, last_words: &str) -> End {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Run;
+use super::{Run, prompt};
 use crate::catalog::tool_of;
 use crate::hooks::{Decision, MAX_STOP_BLOCKS, Occasion};
 use crate::protocol::*;
@@ -32,8 +32,28 @@ impl Run {
 
     /// Only while its history holds no reply, since a provider's cache rests on the preamble.
     pub(super) async fn equip(&mut self) {
-        if let Ok((spec, preamble)) = self.cx.host.equip().await {
+        let git_state = match self.cx.host.agent.is_main() {
+            true => Box::pin(crate::tools::git_state(&self.cx)).await,
+            false => None,
+        };
+        if let Ok((spec, preamble)) = self.cx.host.equip(git_state).await {
             (self.cx.spec, self.preamble) = (spec, preamble);
+        }
+    }
+
+    /// The parent's system prompt has those that held when it was made.
+    pub(super) async fn tell_new_terms(&mut self, can_ask: bool) {
+        let mode = self.cx.rights.borrow().mode;
+        if !self.cx.host.agent.is_main() || mode == Mode::Plan {
+            return;
+        }
+        let news = prompt::terms(mode, false, can_ask);
+        let told = self.history.messages().iter().rev().find_map(|message| match &**message {
+            Message::User(input) if input.cue == Some(Cue::Terms) => Some(&input.text),
+            _ => None,
+        });
+        if !told.unwrap_or(&self.preamble.system).lines().any(|line| line.ends_with(&news)) {
+            self.cue(&format!("[Outrider] From now on: {news}"), Cue::Terms).await;
         }
     }
 

@@ -69,6 +69,10 @@ impl History {
         }
     }
 
+    pub(super) fn counted(&self) -> u64 {
+        self.tokens
+    }
+
     pub(super) fn measured(&mut self, usage: &Usage) {
         self.tokens = usage.input_tokens + usage.output_tokens;
     }

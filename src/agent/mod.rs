@@ -65,7 +65,10 @@ impl Run {
                 return Ok(End::Switched);
             }
             let model = self.providers.model(&self.model_name(step.model)).map_err(End::fault)?;
-            let out_of_steps = self.cx.spec.steps.is_some_and(|steps| replies >= steps);
+            let model = self.cx.cancel.run_until_cancelled(model.discover()).await;
+            let model = model.ok_or_else(|| self.history.cancelled(""))?;
+            let out_of_steps =
+                replies >= self.cx.spec.steps.unwrap_or(self.cx.setup.settings.limits.parent_steps);
             let wrap_up = step.wrap_up || out_of_steps || habits.is_stuck();
             let done = step.only_compacts || (self.history.is_answered() && !wrap_up);
             let full = overflows > 0 || (!done && self.history.fills(&model, &self.preamble));
@@ -89,6 +92,8 @@ impl Run {
             }
             if wrap_up && !self.history.is_wrapping_up() {
                 self.cue(prompt::WRAP_UP, Cue::WrapUp).await;
+            } else if replies == 0 && !wrap_up {
+                self.tell_new_terms(step.can_ask).await;
             }
 
             compacted = false;
@@ -129,8 +134,16 @@ impl Run {
     ) -> Result<Result<(Reply, Usage), String>, End> {
         let (host, effort) = (&self.cx.host, self.effort.as_deref());
         let request = ModelRequest { preamble, messages, effort, cache_key: &self.cache_key };
-        let mut unfinished = String::new();
+        // How many bytes each attempt has streamed.
+        let (mut unfinished, mut streamed, mut broken) = (String::new(), 0, Vec::new());
         let mut show = |delta: Delta| {
+            match &delta {
+                Delta::Text(text) | Delta::Reasoning(text) | Delta::Calling(text) => {
+                    streamed += text.len()
+                }
+                Delta::Retry { .. } => broken.push(std::mem::take(&mut streamed)),
+                _ => {}
+            }
             match &delta {
                 Delta::Text(text) => unfinished += text,
                 Delta::Retry { .. } => unfinished.clear(),
@@ -138,7 +151,14 @@ impl Run {
             }
             host.show(delta);
         };
-        match self.cx.cancel.run_until_cancelled(model.ask(request, &mut show)).await {
+        let answer = self.cx.cancel.run_until_cancelled(model.ask(request, &mut show)).await;
+        broken.extend((!matches!(answer, Some(Ok(_)))).then_some(streamed));
+        // A provider that had begun to answer bills it, and has told no count.
+        for bytes in broken.into_iter().filter(|bytes| *bytes > 0) {
+            let usage = model.estimate(&request, self.history.counted(), bytes);
+            host.record(Event::Spent { model: model.name().to_owned(), usage }).await;
+        }
+        match answer {
             Some(Ok((reply, usage))) => {
                 let (model, window) = (model.name().to_owned(), model.window());
                 host.record(Event::Usage { model, usage, window }).await;

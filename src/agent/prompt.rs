@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::catalog::AgentType;
-use crate::protocol::{Access, Grant};
+use crate::protocol::{Access, Grant, Mode};
 
 macro_rules! prompts {
     ($($visibility:vis $name:ident = $file:literal,)*) => {
@@ -31,6 +31,11 @@ prompts! {
     pub RECAP = "recap",
     pub SERVED = "served",
     CHECKS = "checks",
+    MODE_DEFAULT = "mode-default",
+    MODE_ACCEPT_EDITS = "mode-accept-edits",
+    MODE_BYPASS = "mode-bypass",
+    APART = "apart",
+    CANNOT_ASK = "cannot-ask",
     pub(super) GO_ON = "go-on",
     pub(super) REPEATING = "repeating",
     pub(super) MUCH_READING = "much-reading",
@@ -45,6 +50,8 @@ pub const INSTRUCTIONS_TITLE: &str = "The project's instructions";
 pub struct Surroundings<'a> {
     /// The working folder, which differs only where a worktree cannot be mounted in its place.
     pub folder: &'a Path,
+    /// Such as the date and the test command, as sentences.
+    pub facts: String,
     pub instructions: &'a str,
     /// The types that it can launch; absent if it cannot delegate.
     pub agent_types: Option<String>,
@@ -56,9 +63,21 @@ pub fn checks(commands: &[String]) -> String {
     commands.iter().fold(CHECKS.to_owned(), |text, command| format!("{text}- `{command}`\n"))
 }
 
-pub fn parent(around: &Surroundings) -> String {
+/// What a writer may do unasked. One that is `apart` works on a copy of the project.
+pub fn terms(mode: Mode, is_apart: bool, can_ask: bool) -> String {
+    let rights = match mode {
+        Mode::Bypass => return MODE_BYPASS.trim().to_owned(),
+        Mode::Plan => "",
+        _ if is_apart => APART,
+        Mode::Default => MODE_DEFAULT,
+        Mode::AcceptEdits => MODE_ACCEPT_EDITS,
+    };
+    format!("{} {}", rights.trim(), if can_ask { "" } else { CANNOT_ASK }).trim().to_owned()
+}
+
+pub fn parent(around: &Surroundings, terms: &str) -> String {
     let delegating = if around.agent_types.is_some() { DELEGATING } else { "" };
-    system(&[PARENT, delegating], around)
+    system(&[PARENT, terms, delegating], around)
 }
 
 /// `skills` is the text of those that its file names.
@@ -92,9 +111,10 @@ fn system(parts: &[&str], around: &Surroundings) -> String {
         text => format!("# {title}\n{text}"),
     };
     let place = format!(
-        "Working folder: {} ({}). Give paths relative to it.",
+        "Working folder: {} ({}). Give paths relative to it. {}",
         around.folder.display(),
-        std::env::consts::OS
+        std::env::consts::OS,
+        around.facts
     );
     let types = titled("Subagent types", around.agent_types.as_deref().unwrap_or_default());
     join(&[

@@ -23,6 +23,7 @@ const TOOLS: &[(&str, &[&str])] = &[
     ("memory_store", &[]),
     ("memory_search", &[]),
     ("question", &["AskUserQuestion"]),
+    ("todo", &["TodoWrite"]),
     ("skill", &["Skill"]),
     ("manual", &[]),
     ("task", &["Task", "Agent", "spawn_agent"]),

@@ -95,7 +95,14 @@ pub enum Subcommands {
     #[command(subcommand)]
     Mcp(super::mcp::McpCommand),
     /// Show what is configured and enforced here
-    Doctor,
+    Doctor {
+        /// Also send the model one small request with a tool
+        #[arg(long)]
+        probe: bool,
+        /// The model to look at, in place of the configured one
+        #[arg(short, long, value_name = "PROVIDER/MODEL")]
+        model: Option<String>,
+    },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// A session's engine, which the workspace starts.

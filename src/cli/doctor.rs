@@ -13,7 +13,7 @@ use crate::{acp, mcp, process};
 const INSTALL_BUBBLEWRAP: &str = "install bubblewrap, and see that user namespaces are allowed";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Verdict {
+pub enum Verdict {
     Fine,
     /// Outrider works, but less well than it could.
     Weak,
@@ -21,22 +21,25 @@ enum Verdict {
 }
 use Verdict::*;
 
-type Findings = Vec<(Verdict, String)>;
+pub type Findings = Vec<(Verdict, String)>;
 
-/// Exits 1 if something keeps Outrider from working. It contacts no provider but a local one.
-pub async fn run(paths: &Paths) -> ExitCode {
+/// Exits 1 if something keeps Outrider from working. Unless it `probes`, it contacts no provider but a local one.
+pub async fn run(paths: &Paths, probes: bool, model: Option<String>) -> ExitCode {
     let needs_trust = [config::trust_items(paths), catalog::trust_items(paths)].concat();
     let is_trusted = config::is_trusted(paths, &needs_trust);
-    let loaded = config::load(paths, &Flags::default(), is_trusted);
+    let loaded = config::load(paths, &Flags { model, ..Flags::default() }, is_trusted);
     let mut sections = vec![("Settings", settings(paths, &loaded, is_trusted))];
     if let Ok(settings) = &loaded {
         sections.push(("Provider", provider(paths, settings).await));
+        process::withhold(settings.key_variables());
+        if probes {
+            sections.push(("Probe", super::probe::probe(paths, settings).await));
+        }
         sections.push(("External agents", external_agents(paths, settings)));
     }
     let catalog = Catalog::load(paths, is_trusted);
     sections.push(("Agents", agents(&catalog)));
-    if let Some(settings) = loaded.as_ref().ok().filter(|_| !catalog.mcp_servers.is_empty()) {
-        process::withhold(settings.key_variables());
+    if loaded.is_ok() && !catalog.mcp_servers.is_empty() {
         sections.push(("MCP servers", mcp_servers(paths, &catalog).await));
     }
     sections.push(("Git", git(paths)));
@@ -131,7 +134,10 @@ async fn provider(paths: &Paths, settings: &Settings) -> Findings {
     let host = url.as_ref().and_then(|url| url.host_str()).unwrap_or_default();
     findings.push(match &endpoint.credential {
         Credential::Key { source, .. } => {
-            (Fine, format!("the key for {host} is from {source}; it was not tried"))
+            (Fine, format!("the key for {host} is from {source}; --probe tries it"))
+        }
+        Credential::Command(command) => {
+            (Fine, format!("the key for {host} is from `{command}`; --probe tries it"))
         }
         _ if !["localhost", "127.0.0.1", "[::1]"].contains(&host) => {
             (Fine, format!("{host} gets no key; it was not contacted"))

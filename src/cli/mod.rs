@@ -7,6 +7,7 @@ mod doctor;
 mod gc;
 mod lint;
 mod mcp;
+mod probe;
 mod review;
 mod rewind;
 mod run;
@@ -78,7 +79,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Subcommands::Run(args) => return Ok(run::run(paths, args).await),
         Subcommands::Agents { json } => return agents::run(&paths?, json),
         Subcommands::Lint { json, paths: files } => return lint::run(&paths?, &files, json),
-        Subcommands::Doctor => return Ok(doctor::run(&paths?).await),
+        Subcommands::Doctor { probe, model } => return Ok(doctor::run(&paths?, probe, model).await),
         Subcommands::Review(args) => return review::run(&paths?, args).await.map(Into::into),
         Subcommands::Rewind(args) => return rewind::run(&paths?, args).await.map(Into::into),
         Subcommands::Mcp(command) => mcp::run(&paths?, command).await?,

@@ -301,7 +301,7 @@ fn pick(review: &Review, only: &[PathBuf], here: &Path, listed_from: &Path) -> R
     }
     Ok(picked
         .into_iter()
-        .map(|path: &PathBuf| PickedFile { path: path.clone(), hunks: None })
+        .map(|path: &PathBuf| PickedFile { left_out: Vec::new(), path: path.clone(), hunks: None })
         .collect())
 }
 

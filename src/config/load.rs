@@ -147,6 +147,8 @@ fn is_harmless(section: &str, key: &str, value: &Value, user: &Settings) -> bool
         ("limits", "depth") => at_most(limits.depth.into()),
         ("limits", "agents") => at_most(limits.agents.into()),
         ("limits", "steps") => at_most(limits.steps.into()),
+        ("limits", "parent_steps") => at_most(limits.parent_steps.into()),
+        ("limits", "tokens") => at_most(limits.tokens.map_or(f64::INFINITY, |it| it as f64)),
         ("limits", "stream_idle_seconds") => at_most(limits.stream_idle_seconds as f64),
         ("limits", "command_seconds") => at_most(limits.command_seconds as f64),
         ("limits", "retries") => at_most(limits.retries.into()),

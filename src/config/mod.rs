@@ -20,7 +20,7 @@ mod variables;
 pub use claude::{Effect, PermissionKey};
 #[cfg(test)]
 pub use endpoint::endpoints_in;
-pub use endpoint::{BUILT_IN, Credential, Endpoint, endpoints};
+pub use endpoint::{BUILT_IN, Credential, Endpoint, endpoints, is_key};
 pub use file::{decode, read_optional, read_text};
 pub use guarded::{Mechanism, PROTECTED};
 pub use json::{parse_json, plain_json};

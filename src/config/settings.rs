@@ -50,6 +50,14 @@ words! {
     }
 }
 
+words! {
+    /// The header that carries a key.
+    Auth {
+        Bearer = "bearer",
+        ApiKey = "x-api-key",
+    }
+}
+
 /// For a built-in provider, each absent key keeps its built-in value.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -62,6 +70,14 @@ pub struct ProviderSettings {
     pub api_key_env: Option<String>,
     #[serde(deserialize_with = "parse::text")]
     pub anthropic_version: Option<String>,
+    /// It prints a key.
+    #[serde(deserialize_with = "parse::text")]
+    pub api_key_command: Option<String>,
+    #[serde(deserialize_with = "parse::some_word")]
+    pub auth: Option<Auth>,
+    pub headers: BTreeMap<String, String>,
+    /// Laid over each request's body.
+    pub extra_body: serde_json::Map<String, serde_json::Value>,
     pub models: BTreeMap<String, ModelSettings>,
 }
 
@@ -97,6 +113,8 @@ pub struct Limits {
     #[serde(deserialize_with = "parse::positive")]
     pub steps: u32,
     #[serde(deserialize_with = "parse::positive")]
+    pub parent_steps: u32,
+    #[serde(deserialize_with = "parse::positive")]
     pub stream_idle_seconds: u64,
     #[serde(deserialize_with = "parse::positive")]
     pub command_seconds: u64,
@@ -106,6 +124,8 @@ pub struct Limits {
     pub cost_usd: Option<f64>,
     #[serde(deserialize_with = "parse::dollars")]
     pub agent_cost_usd: Option<f64>,
+    #[serde(deserialize_with = "parse::tokens")]
+    pub tokens: Option<u64>,
 }
 
 impl Default for Limits {
@@ -116,11 +136,13 @@ impl Default for Limits {
             external: 4,
             agents: 1000,
             steps: 100,
+            parent_steps: 1000,
             stream_idle_seconds: 300,
             command_seconds: 600,
             retries: 10,
             cost_usd: None,
             agent_cost_usd: None,
+            tokens: None,
         }
     }
 }

@@ -170,7 +170,7 @@ fn a_variable_goes_over_a_stored_key_which_only_its_owner_reads() {
     save_key(&folders.paths, "anthropic", " stored\n").unwrap();
     assert_eq!(fs::metadata(folders.paths.keys()).unwrap().permissions().mode() & 0o777, 0o600);
     let key = |variables| match folders.credential("anthropic", variables) {
-        Credential::Key { secret, bearer, .. } => Some((secret, bearer)),
+        Credential::Key { secret, source } => Some((secret, source == "ANTHROPIC_AUTH_TOKEN")),
         _ => None,
     };
     assert_eq!(key(&[("ANTHROPIC_API_KEY", " ")]), Some(("stored".into(), false)));

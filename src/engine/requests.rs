@@ -58,7 +58,11 @@ impl Engine {
                 let carried = self.carried_over(id);
                 return self.respond(reply, carried);
             }
-            Request::Equip(reply) => return drop(reply.send(self.equip(id))),
+            Request::Equip(git_state, reply) => {
+                self.resources.git_state = self.resources.git_state.take().or(git_state);
+                self.resources.has_user = self.core.can_ask(AgentId::MAIN);
+                return drop(reply.send(self.equip(id)));
+            }
         };
         let ticket = self.waiters.add(waiter);
         self.feed(Input::Call(id, ticket, call));

@@ -105,6 +105,7 @@ impl Engine {
             mode: settings.permissions.mode,
             review: settings.review.policy.unwrap_or(usual_review),
             max_cost_usd: settings.limits.cost_usd,
+            max_tokens: settings.limits.tokens,
             max_agents: settings.limits.agents,
             parallel: settings.limits.parallel,
             checks: fill(settings.review.checks.as_deref().unwrap_or_default(), settings),
@@ -202,7 +203,7 @@ impl Engine {
         {
             let text = format!(
                 "The price of {name} is unknown, so the cost limit cannot count it. \
-                 Give its input_price and output_price in config.toml."
+                 Give its input_price and output_price in config.toml, or set `limits.tokens`."
             );
             self.notice(AgentId::MAIN, Level::Warning, text);
         }

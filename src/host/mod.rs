@@ -28,12 +28,13 @@ pub enum Request {
     Remember(String, Responder<String>),
     Recall(String, Responder<Vec<Memory>>),
     CarriedOver(Responder<CarriedOver>),
-    Equip(Responder<(Arc<Spec>, Arc<Preamble>)>),
+    Equip(Option<String>, Responder<(Arc<Spec>, Arc<Preamble>)>),
     Finish(End),
 }
 
 /// Lets an agent make one model request.
 pub struct Permit {
+    pub can_ask: bool,
     /// Already recorded; the agent appends it to its history.
     pub mail: Vec<Arc<Message>>,
     pub model: String,
@@ -177,8 +178,11 @@ impl Host {
     }
 
     /// Its spec and preamble, with the MCP tools that there are now.
-    pub async fn equip(&self) -> Result<(Arc<Spec>, Arc<Preamble>), String> {
-        self.call(Request::Equip).await
+    pub async fn equip(
+        &self,
+        git_state: Option<String>,
+    ) -> Result<(Arc<Spec>, Arc<Preamble>), String> {
+        self.call(|reply| Request::Equip(git_state, reply)).await
     }
 
     pub async fn finish(&self, end: End) {

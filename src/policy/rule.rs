@@ -29,7 +29,7 @@ const PLAIN_TOOLS: &[&str] = &[
 ];
 
 /// Claude Code's tools that Outrider lacks.
-const FOREIGN_TOOLS: &str = "Artifact Cd LSP Monitor Workflow NotebookEdit NotebookRead TodoWrite \
+const FOREIGN_TOOLS: &str = "Artifact Cd LSP Monitor Workflow NotebookEdit NotebookRead \
     TodoRead BashOutput KillBash KillShell PowerShell SlashCommand ToolSearch SendMessage \
     EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree TaskCreate TaskGet TaskList TaskUpdate \
     TaskOutput TaskStop TeamCreate TeamDelete CronCreate CronDelete CronList ScheduleWakeup \
@@ -165,6 +165,7 @@ fn parse(text: &str) -> Result<Kind, String> {
         "websearch" => whole(Kind::Search),
         "agent" | "task" | "spawn_agent" => Ok(Kind::Agent(or_any.to_owned())),
         "skill" => Ok(Kind::Skill(or_any.to_owned())),
+        "todowrite" => whole(Kind::Tool("todo".into())),
         "askuserquestion" => whole(Kind::Tool("question".into())),
         mcp if mcp.starts_with("mcp__") => {
             let safe = mcp.replace(|c: char| !c.is_ascii_alphanumeric() && !"-*".contains(c), "_");

@@ -45,10 +45,21 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 }
 
 /// Bash, which models write for and rules are parsed as, or `sh` where there is none.
-pub(super) fn shell() -> &'static Path {
+pub fn shell() -> &'static Path {
     static SHELL: LazyLock<PathBuf> = LazyLock::new(|| {
         let usual = || Some(PathBuf::from("/bin/bash")).filter(|bash| bash.exists());
         find_program("bash").or_else(usual).unwrap_or_else(|| "/bin/sh".into())
     });
     &SHELL
+}
+
+/// In the user's time zone, as `2026-12-31`.
+pub fn today() -> String {
+    // SAFETY: an all-zero `tm` is valid, and both pointers outlive the call.
+    let day = unsafe {
+        let (now, mut day) = (libc::time(std::ptr::null_mut()), std::mem::zeroed::<libc::tm>());
+        libc::localtime_r(&raw const now, &raw mut day);
+        day
+    };
+    format!("{}-{:02}-{:02}", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday)
 }

@@ -239,6 +239,8 @@ pub struct Controls {
     pub mode: Mode,
     pub review: ReviewPolicy,
     pub max_cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_tokens: Option<u64>,
     pub max_agents: u32,
     pub parallel: u32,
     /// The commands that every change must pass.

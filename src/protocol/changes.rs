@@ -180,4 +180,27 @@ pub struct PickedFile {
     pub path: PathBuf,
     /// Positions in [`FileDiff::hunks`]; absent takes the whole file.
     pub hunks: Option<Vec<usize>>,
+    /// The other hunks, for the parent to be told of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<HunkSize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct HunkSize {
+    /// Of its first change, in the old file.
+    pub line: u32,
+    pub added: u32,
+    pub removed: u32,
+}
+
+impl Hunk {
+    pub fn size(&self) -> HunkSize {
+        let number = |kind| self.lines.iter().filter(|line| line.0 == kind).count() as u32;
+        let context = self.lines.iter().take_while(|line| line.0 == LineKind::Context).count();
+        HunkSize {
+            line: self.old_start + context as u32,
+            added: number(LineKind::Added),
+            removed: number(LineKind::Removed),
+        }
+    }
 }

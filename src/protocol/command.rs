@@ -219,6 +219,9 @@ pub struct Listing {
     pub skills: Vec<SkillInfo>,
     /// Known `PROVIDER/MODEL` names of the providers that are set up.
     pub models: Vec<String>,
+    /// For each of those, its price and window in a few words.
+    #[serde(default)]
+    pub prices: std::collections::BTreeMap<String, String>,
     pub pipelines: Vec<PipelineInfo>,
 }
 

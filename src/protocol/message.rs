@@ -25,6 +25,7 @@ pub struct ToolSchema {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "it is kept behind an `Arc`")]
 pub enum Message {
     User(UserMessage),
     Assistant(Reply),
@@ -60,6 +61,8 @@ pub struct UserMessage {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cue {
+    /// What the agent may do has changed.
+    Terms,
     /// The next reply is the last.
     WrapUp,
     /// The next reply goes on from one that was cut off.
@@ -72,6 +75,14 @@ pub enum Cue {
 }
 
 impl Message {
+    pub fn images(&self) -> &[Image] {
+        match self {
+            Self::User(input) => &input.images,
+            Self::Tool(result) => &result.images,
+            Self::Assistant(_) => &[],
+        }
+    }
+
     pub fn cue(&self) -> Option<&Cue> {
         if let Self::User(message) = self { message.cue.as_ref() } else { None }
     }
@@ -103,7 +114,7 @@ pub enum Source {
     Notice,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, Hash)]
 pub struct Image {
     pub media_type: String,
     pub base64: String,
@@ -166,6 +177,9 @@ pub enum Stop {
     Paused,
 }
 
+/// The name of a call that its model left in the text, in no form that is known.
+pub const UNREADABLE_CALL: &str = "unreadable_call";
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     /// Never empty, and unique within its agent's history.
@@ -205,6 +219,12 @@ impl ToolCall {
         let subject = match (text("pattern"), text("path")) {
             (Some(pattern), Some(path)) if path != "." => format!("\"{pattern}\" in {path}"),
             (Some(pattern), _) => format!("\"{pattern}\""),
+            _ if let Some(patch) = text("input").filter(|_| self.name == "apply_patch") => {
+                let headers = patch
+                    .lines()
+                    .filter_map(|line| line.strip_prefix("*** ")?.split_once(" File: "));
+                headers.map(|(_, path)| path).collect::<Vec<_>>().join(", ")
+            }
             _ => TELLING.into_iter().find_map(text).unwrap_or_default().to_owned(),
         };
         first_line(&subject, 200)
@@ -240,6 +260,12 @@ impl ToolResult {
     }
 }
 
+impl Facts {
+    pub fn written(&self) -> impl Iterator<Item = &PathBuf> {
+        self.also_wrote.iter().chain(&self.wrote)
+    }
+}
+
 /// What a call really did, for the screen and the evidence check. No model sees it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -253,7 +279,10 @@ pub struct Facts {
     /// The file that it wrote, named as in [`Seen::path`].
     #[serde(with = "any_path", skip_serializing_if = "is_default")]
     pub wrote: Option<PathBuf>,
-    /// The unified diff of that write.
+    /// The others, for a patch.
+    #[serde(with = "any_path", skip_serializing_if = "is_default")]
+    pub also_wrote: Vec<PathBuf>,
+    /// The unified diff of those writes.
     #[serde(skip_serializing_if = "is_default")]
     pub diff: Option<String>,
     /// Present if a command ran to its end.

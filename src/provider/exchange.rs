@@ -10,16 +10,19 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::dialect::{self, Decoded, OnDelta, Outgoing, Reader};
 use super::failure::{Failure, Kind};
 use super::lessons::prefix_key;
-use super::specs::{Tokens, claude_version};
+use super::specs::version;
 use super::throttle::Slot;
-use super::{Model, ModelRequest, chat, crowd, scripted};
-use crate::config::Api;
+use super::{Model, ModelRequest, crowd, scripted, text_calls};
 use crate::protocol::{Block, Message, Reply, Stop, Usage};
 
 /// How long the end of a body may lag behind its last event before the connection is given up.
 const LINGER: Duration = Duration::from_millis(50);
 /// A stream that has reported no rate limit by now was taken, though its model may think in silence.
 const PROBE: Duration = Duration::from_secs(2);
+
+/// The header by which a provider sends requests that begin alike to one cache.
+const CACHE_ROUTING: [(&str, &str); 3] =
+    [("xai", "x-grok-conv-id"), ("mistral", "x-affinity"), ("openrouter", "x-session-id")];
 
 pub(super) async fn attempt(
     model: &Model,
@@ -35,12 +38,16 @@ pub(super) async fn attempt(
         ));
     }
     let server = &model.server;
-    let mut lead = match claude_version(model.id()) {
+    let mut lead = match version("claude", model.id()) {
         Some(_) => server.warmth.lead_or_wait(prefix_key(model.name(), &request)).await,
         None => None,
     };
     let (path, body) = Outgoing { model, request }.write()?;
-    let post = server.request(Method::POST, path).await?.header("content-type", "application/json");
+    let mut post =
+        server.request(Method::POST, &path).await?.header("content-type", "application/json");
+    if let Some((_, header)) = CACHE_ROUTING.iter().find(|(provider, _)| server.is(provider)) {
+        post = post.header(*header, request.cache_key);
+    }
     let silence = || {
         let seconds = server.idle_limit.as_secs();
         Failure::new(Kind::Temporary, format!("the stream was silent for {seconds} s"))
@@ -86,18 +93,22 @@ fn complete_reply(model: &Model, request: &ModelRequest, mut decoded: Decoded) -
     if is_at_limit && decoded.stop == Stop::Complete {
         decoded.stop = Stop::CutOff;
     }
-    if model.server.endpoint.api == Api::Chat && decoded.stop == Stop::Complete {
-        chat::lift_calls(&mut decoded.blocks, &request.preamble.tools);
+    if decoded.stop == Stop::Complete {
+        text_calls::lift_calls(&mut decoded.blocks, &request.preamble.tools);
     }
     let Decoded { blocks, stop, tokens } = decoded;
     let mut reply = Reply { model: model.name().to_owned(), blocks, stop };
     make_ids_unique(&mut reply, request);
-    let tokens = if tokens.input + tokens.output > 0 { tokens } else { estimate(request, &reply) };
-    let usage = Usage {
-        input_tokens: tokens.input,
-        cached_tokens: tokens.cached,
-        output_tokens: tokens.output,
-        cost_usd: tokens.cost_usd.or(model.spec.price.map(|price| price.of(&tokens))),
+    let is_counted = tokens.input + tokens.output > 0;
+    model.server.counts_tokens.fetch_or(is_counted, std::sync::atomic::Ordering::Relaxed);
+    let length = |block: &Block| match block {
+        Block::Text { text, .. } | Block::Reasoning { text, .. } => text.len(),
+        Block::Call(call) => call.name.len() + call.arguments.len(),
+    };
+    // Compaction and the cost limit need a figure even from a server that counts nothing.
+    let usage = match is_counted {
+        true => model.usage(tokens),
+        false => model.estimate(request, 0, reply.blocks.iter().map(length).sum()),
     };
     (reply, usage)
 }
@@ -117,24 +128,4 @@ fn make_ids_unique(reply: &mut Reply, request: &ModelRequest) {
             taken.insert(&call.id);
         }
     }
-}
-
-/// For a server that counts nothing. Compaction and the cost limit still need a figure.
-fn estimate(request: &ModelRequest, reply: &Reply) -> Tokens {
-    let of_reply = |reply: &Reply| -> usize {
-        let lengths = reply.blocks.iter().map(|block| match block {
-            Block::Text { text, .. } | Block::Reasoning { text, .. } => text.len(),
-            Block::Call(call) => call.name.len() + call.arguments.len(),
-        });
-        lengths.sum()
-    };
-    let history = request.messages.iter().map(|message| match &**message {
-        Message::User(input) => input.text.len() + input.attached.len(),
-        Message::Assistant(reply) => of_reply(reply),
-        Message::Tool(result) => result.output.len(),
-    });
-    let preamble = serde_json::to_vec(request.preamble).map_or(0, |json| json.len());
-    let tokens = |bytes: usize| bytes.div_ceil(4) as u64;
-    let (input, output) = (tokens(preamble + history.sum::<usize>()), tokens(of_reply(reply)));
-    Tokens { input, output, ..Tokens::default() }
 }

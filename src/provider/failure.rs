@@ -17,6 +17,8 @@ pub(super) enum Kind {
     RateLimit,
     Quota,
     Key,
+    KeyCommand,
+    Certificate,
     Overflow,
     UnknownModel,
     UnknownPath,
@@ -45,12 +47,30 @@ const OVERFLOW: &[&str] = &[
     "greater than the context length",
     "exceed context limit",
     "request_too_large",
+    "prompt too long",
+    "prompt exceeds max length",
+    "input is too long",
+    "decoded body exceeds",
+    "context window exceed",
+    "context_window_exceeded",
+    "context length exceeded",
+    "maximum allowed input length",
+    "longer than the model's context length",
+    "exceeds the limit of",
+    "exceeded model token limit",
+    "token limit exceeded",
+    "but the configured context size is",
+    "range of input length should be",
+    "too many tokens",
 ];
 const QUOTA: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",
     "spend_limit",
     "billing_error",
+    // A plan that does not include the model.
+    "limit: 0,",
+    "limit: 0 ",
     "credit balance is too low",
     "specified api usage limits",
     "specified workspace api usage limits",
@@ -74,7 +94,8 @@ const UNKNOWN_MODEL: &[&str] = &[
 ];
 /// llama.cpp says these with status 500, and they do not pass.
 const LASTING: &[&str] = &["--jinja", "image input is not supported"];
-const INVALID: &[&str] = &["invalid_request", "invalid_prompt", "not_found_error", "_policy"];
+const INVALID: &[&str] =
+    &["invalid_request", "invalid_prompt", "not_found_error", "_policy", "image_", "_image"];
 
 impl Failure {
     pub fn new(kind: Kind, cause: impl Into<String>) -> Self {
@@ -104,13 +125,18 @@ impl Failure {
         let labels =
             [&error["type"], &error["code"], &error["status"], &error["details"]["error_code"]];
         let labels: Vec<&str> = labels.into_iter().filter_map(Value::as_str).collect();
-        let words = format!("{} {message}", labels.join(" ")).to_lowercase();
+        let words = format!("{} {message} ", labels.join(" ")).replace('\n', " ").to_lowercase();
         let code = error["code"].as_u64().or(error["status_code"].as_u64());
         let code = status
             .or(code.and_then(|code| code.try_into().ok()).filter(|it| (400..600).contains(it)));
 
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
         let message = printable(first_line(&message, 400).trim_end_matches('.')).into_owned();
+        // OpenAI may name what it refuses only there.
+        let param = error["param"].as_str().filter(|it| !message.contains(it));
+        let message = param
+            .into_iter()
+            .fold(message, |all, it| format!("{all}, in `{}`", printable(&first_line(it, 80))));
         let cause = match (status, message.is_empty()) {
             (Some(status), true) => format!("HTTP {status}"),
             (Some(status), false) => format!("HTTP {status}: {message}"),
@@ -143,12 +169,15 @@ impl Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let cause = root_cause(&error);
         let kind = match error {
+            _ if cause.contains("certificate") => Kind::Certificate,
             _ if error.is_builder() => Kind::Rejected,
             _ if error.is_connect() => Kind::Unreachable,
             _ => Kind::Temporary,
         };
-        Self::new(kind, root_cause(&error.without_url()))
+        Self::new(kind, cause)
     }
 }
 
@@ -160,7 +189,7 @@ fn kind(status: Option<u16>, words: &str) -> Kind {
         Some(429) => Kind::RateLimit,
         // A request too large for a server, or for a minute's allowance, must shrink as well.
         Some(413) => Kind::Overflow,
-        _ if says(OVERFLOW) => Kind::Overflow,
+        _ if says(OVERFLOW) && !says(&["image exceeds", "rate limit", "throttl"]) => Kind::Overflow,
         Some(401 | 403) => Kind::Key,
         _ if says(KEY) => Kind::Key,
         _ if says(RATE_LIMIT) => Kind::RateLimit,

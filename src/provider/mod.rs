@@ -4,9 +4,11 @@ mod anthropic;
 mod chat;
 mod crowd;
 mod dialect;
+mod discovery;
 mod exchange;
 mod failure;
 mod http;
+mod key_command;
 mod lessons;
 mod model;
 mod responses;
@@ -16,6 +18,7 @@ mod specs;
 mod sse;
 #[cfg(test)]
 mod tests;
+mod text_calls;
 mod throttle;
 mod warmth;
 
@@ -28,8 +31,8 @@ pub use scripted::use_only;
 use server::Server;
 pub use server::list_models;
 
-use crate::config::{self, Api, Credential, Models, Paths, Settings};
-use crate::protocol::{Message, Preamble, external, first_line};
+use crate::config::{self, Api, Models, Paths, Settings};
+use crate::protocol::{Message, Preamble, estimate, external, first_line, preamble_tokens};
 
 #[derive(Clone, Copy)]
 pub struct ModelRequest<'a> {
@@ -38,6 +41,13 @@ pub struct ModelRequest<'a> {
     pub effort: Option<&'a str>,
     /// The same for requests that begin alike, so that the provider routes them to one cache.
     pub cache_key: &'a str,
+}
+
+impl ModelRequest<'_> {
+    /// About how many tokens it has.
+    fn size(&self) -> u64 {
+        preamble_tokens(self.preamble) + estimate(self.messages)
+    }
 }
 
 /// Why there is no reply: a sentence with the cause and the remedy.
@@ -134,16 +144,17 @@ impl Providers {
         Ok(Model::new(server.clone(), id))
     }
 
-    /// The models that settings name, and the usual ones of each provider that has a key.
+    /// The models that settings name or a server has listed, and the catalogue's for each provider that has a key.
     pub fn known_models(&self) -> Vec<String> {
         let mut names = Vec::new();
         for server in self.servers.iter().flat_map(|servers| servers.iter()) {
-            let endpoint = &server.endpoint;
-            let mut ids: Vec<&str> = endpoint.models.keys().map(String::as_str).collect();
-            if matches!(endpoint.credential, Credential::Key { .. }) {
+            let (endpoint, listed) = (&server.endpoint, server.listed());
+            let mut ids: Vec<&str> = endpoint.settings.models.keys().map(String::as_str).collect();
+            if endpoint.has_key() {
                 ids.extend(endpoint.built_in.and_then(|it| it.models).into_iter().flatten());
-                ids.append(&mut specs::ids_of(&endpoint.name));
+                specs::ids_of(&endpoint.name).for_each(|id| ids.push(id));
             }
+            ids.extend(listed.iter().map(String::as_str));
             names.extend(ids.iter().map(|id| format!("{}/{id}", endpoint.name)));
         }
         names.extend(
@@ -186,3 +197,9 @@ impl Providers {
 }
 
 const FABLE: &str = "claude-fable-5-2";
+
+/// Whether it was trained to change files with `apply_patch`.
+pub fn likes_patches(model: &str) -> bool {
+    specs::version("gpt-", model) >= Some((5, 0)) && !model.contains("gpt-oss")
+        || model.contains("codex")
+}

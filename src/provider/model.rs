@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::dialect::OnDelta;
 use super::failure::{Failure, Kind};
 use super::server::Server;
-use super::specs::{self, Spec};
+use super::specs::{Spec, Tokens};
 use super::throttle::backoff;
 use super::{Fault, ModelRequest, exchange};
 use crate::config::{self, Credential};
-use crate::protocol::{Delta, Millis, Reply, Usage, count, now};
+use crate::protocol::{BYTES_PER_TOKEN, Delta, Millis, Reply, Usage, count, now};
 
 /// A provider that asks for a longer wait is as good as down.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
@@ -27,8 +27,19 @@ pub struct Model {
 
 impl Model {
     pub(super) fn new(server: Arc<Server>, id: &str) -> Self {
-        let spec = specs::spec(id, server.endpoint.models.get(id));
+        let known = server.spec(id).get().copied().unwrap_or_default();
+        let spec = known.with(server.endpoint.settings.models.get(id));
         Self { name: format!("{}/{id}", server.endpoint.name).into(), server, spec }
+    }
+
+    /// With what its server tells of it, where the catalogue and the settings leave its window open.
+    pub async fn discover(self) -> Self {
+        if self.window().is_some() {
+            return self;
+        }
+        let ask = async || Box::pin(self.server.discover(self.id())).await.ok_or(());
+        _ = self.server.spec(self.id()).get_or_try_init(ask).await;
+        Self::new(self.server.clone(), self.id())
     }
 
     /// `PROVIDER/MODEL`.
@@ -50,6 +61,37 @@ impl Model {
         self.spec.price.is_some() || self.server.is("openrouter")
     }
 
+    /// Its price and window in a few words, as far as they are known.
+    pub fn summary(&self) -> String {
+        let price = self
+            .spec
+            .price
+            .map(|it| format!("${} in · ${} out", it.usual.input as f32, it.usual.output as f32));
+        let window = self.window().map(|window| format!("{}k window", window / 1000));
+        price.into_iter().chain(window).collect::<Vec<_>>().join(" · ")
+    }
+
+    /// Whether its server has reported tokens with any reply so far.
+    pub fn counts_tokens(&self) -> bool {
+        self.server.counts_tokens.load(Relaxed)
+    }
+
+    pub(super) fn usage(&self, tokens: Tokens) -> Usage {
+        Usage {
+            input_tokens: tokens.input,
+            cached_tokens: tokens.cached,
+            output_tokens: tokens.output,
+            cost_usd: tokens.cost_usd.or(self.spec.price.map(|price| price.of(&tokens))),
+        }
+    }
+
+    /// Of a request that ended after this many bytes of its reply, with no count.
+    pub fn estimate(&self, request: &ModelRequest, cached: u64, bytes: usize) -> Usage {
+        let (input, output) =
+            (request.size().max(cached), (bytes as u64).div_ceil(BYTES_PER_TOKEN));
+        self.usage(Tokens { input, cached, output, ..Tokens::default() })
+    }
+
     /// Gets one whole reply, retrying whatever is temporary. Dropping the future cancels it.
     pub async fn ask(
         &self,
@@ -57,7 +99,18 @@ impl Model {
         on_delta: OnDelta<'_>,
     ) -> Result<(Reply, Usage), Fault> {
         let server = &*self.server;
-        let (mut failures, mut cool_downs, mut round) = (0, 0, 0);
+        let (mut failures, mut cool_downs, mut round, mut has_new_key) = (0, 0, 0, false);
+        let fills =
+            |percent: u64| self.window().is_some_and(|it| request.size() * 100 > it * percent);
+        if self.spec.truncates && fills(100) {
+            return Err(Fault::Overflow(format!(
+                "Ollama gives {} a window of {} tokens, and would drop the start of this request; raise OLLAMA_CONTEXT_LENGTH",
+                self.id(),
+                self.window().unwrap_or_default()
+            )));
+        }
+        let request =
+            ModelRequest { effort: request.effort.and_then(|it| self.spec.effort(it)), ..request };
         loop {
             let mut slot = match server.throttle.enter(&mut round).await {
                 Ok(slot) => slot,
@@ -71,7 +124,11 @@ impl Model {
                     continue;
                 }
             };
-            let mut failure = match exchange::attempt(self, request, &mut slot, on_delta).await {
+            let (key, attempt) = match server.key().await {
+                Ok(key) => (key, exchange::attempt(self, request, &mut slot, on_delta).await),
+                Err(failure) => (None, Err(failure)),
+            };
+            let mut failure = match attempt {
                 Ok(answer) => {
                     server.has_replied.store(true, Relaxed);
                     slot.replied();
@@ -80,7 +137,22 @@ impl Model {
                 Err(failure) => failure,
             };
             failure.cause = server.redact(&failure.cause);
-            if failure.kind == Kind::Rejected
+            if failure.kind == Kind::Key
+                && matches!(server.endpoint.credential, Credential::Command(_))
+            {
+                server.fetched_key.forget(key.as_deref());
+                if !std::mem::replace(&mut has_new_key, true) {
+                    continue;
+                }
+            } else if failure.kind == Kind::Quota
+                && server.lessons.learn_budget(&self.name, &failure.cause)
+            {
+                on_delta(retry(
+                    Duration::ZERO,
+                    format!("asking for a shorter reply ({})", failure.cause),
+                ));
+                continue;
+            } else if failure.kind == Kind::Rejected
                 && let Some(part) = server.lessons.learn(&self.name, &request, &failure.cause)
             {
                 on_delta(retry(
@@ -88,6 +160,9 @@ impl Model {
                     format!("asking without {part} ({})", failure.cause),
                 ));
                 continue;
+            } else if failure.kind == Kind::Rejected && fills(90) {
+                // Servers have more ways to say so than can be listed.
+                failure.kind = Kind::Overflow;
             }
             let retries = match failure.kind {
                 _ if failure.wait.is_some_and(|wait| wait > LONGEST_WAIT) => 0,
@@ -135,7 +210,19 @@ impl Model {
             Kind::Quota => Fault::Pause(format!(
                 "your quota at {provider} is used up ({cause}); add credit, or use another model"
             )),
+            Kind::Certificate => Fault::Pause(format!(
+                "the certificate of {address} is not trusted ({cause}); if a proxy or your own authority \
+                 signs it, name that authority's certificate in SSL_CERT_FILE"
+            )),
+            Kind::KeyCommand => Fault::Pause(format!(
+                "the key command of {provider} failed ({cause}); see that it works in a shell, or mend api_key_command"
+            )),
             Kind::Key => Fault::Pause(match &endpoint.credential {
+                Credential::Command(_) => {
+                    format!(
+                        "{provider} refused the key that its key command printed ({cause}); sign in again there"
+                    )
+                }
                 Credential::Key { source, .. } => {
                     format!("{provider} refused the key ({cause}); put a valid one in {source}")
                 }

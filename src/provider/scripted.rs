@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use super::ModelRequest;
 use super::dialect::{Decoded, OnDelta};
 use super::specs::Tokens;
-use crate::config::{Api, Credential, Endpoint, ModelSettings};
+use crate::config::{Endpoint, ModelSettings, ProviderSettings};
 use crate::protocol::{Block, Delta, Stop};
 
 pub(super) const MODEL: &str = "demo/scripted";
@@ -32,15 +32,8 @@ pub(super) fn endpoint() -> Endpoint {
     let (context, free) = (Some(200_000), Some(0.0));
     let model =
         ModelSettings { context, input_price: free, output_price: free, ..Default::default() };
-    Endpoint {
-        name: "demo".to_owned(),
-        built_in: None,
-        api: Api::Chat,
-        base_url: Ok(String::new()),
-        credential: Credential::NotNeeded,
-        anthropic_version: None,
-        models: [("scripted".to_owned(), model)].into(),
-    }
+    let models = [("scripted".to_owned(), model)].into();
+    Endpoint::open("demo", String::new(), ProviderSettings { models, ..Default::default() })
 }
 
 pub(super) async fn play(

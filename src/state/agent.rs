@@ -35,7 +35,6 @@ pub struct Agent {
     pub active_at: Millis,
     worked: Millis,
     /// Those that have no result yet.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub open_calls: Vec<OpenCall>,
     pub calls_made: u32,
     pub has_history: bool,
@@ -70,6 +69,12 @@ pub struct Agent {
     pub allowed_calls: Vec<Approval>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub external_session: Option<ExternalSession>,
+    /// The user's words at each send-back that led to its latest result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub send_backs: Vec<String>,
+    /// Its own list of steps, in this run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub todo: Vec<Todo>,
 }
 
 /// How an attempt stands among the others.
@@ -169,6 +174,8 @@ impl Agent {
             had_changes_rejected: false,
             allowed_calls: Vec::new(),
             external_session: None,
+            send_backs: Vec::new(),
+            todo: Vec::new(),
             spec,
         }
     }
@@ -233,10 +240,21 @@ impl Agent {
             }
             Event::SetAside(_) => self.contest = Some(Contest::SetAside),
             Event::Report(report) => {
+                if self
+                    .headline
+                    .as_ref()
+                    .is_some_and(|it| !matches!(it.verdict, None | Some(Verdict::SendBack { .. })))
+                {
+                    self.send_backs.clear();
+                }
+                self.todo = Vec::new();
                 (self.headline, self.failed_runs) = (Some(Headline::of(report, record.seq)), 0);
                 (self.run_cost_usd, self.allowed_calls) = Default::default();
             }
             Event::Verdict { verdict, .. } => {
+                if let Verdict::SendBack { note, comments } = verdict {
+                    self.send_backs.push(clip(&(note.trim().to_owned() + &quoted(comments)), 2000));
+                }
                 if let Some(headline) = &mut self.headline {
                     (headline.verdict, headline.undone) = (Some(verdict.clone()), false);
                     headline.judged_at = record.seq;
@@ -299,6 +317,9 @@ impl Agent {
             }
             Message::Tool(result) => {
                 self.open_calls.retain(|call| call.id != result.id);
+                if let Some(todo) = &result.facts.todo {
+                    self.todo.clone_from(todo);
+                }
                 // It fetched the result itself, so the copy in its mail would be a repeat.
                 if let Some(from) = result.facts.delivers {
                     self.mail.retain(|mail| mail.input.source != Source::Result(from));
@@ -315,6 +336,15 @@ impl Agent {
     pub fn elapsed(&self, now: Millis) -> Millis {
         let counting = matches!(self.status, Status::Running | Status::Waiting);
         self.worked + if counting { now.saturating_sub(self.since) } else { 0 }
+    }
+
+    /// Such as `3 of 7: Mend the parser`.
+    pub fn progress(&self) -> Option<String> {
+        let place = |state| self.todo.iter().position(|item| item.state == state);
+        let at = place(TodoState::Doing)
+            .or(place(TodoState::Pending))
+            .filter(|_| self.status.is_at_work())?;
+        Some(format!("{} of {}: {}", at + 1, self.todo.len(), first_line(&self.todo[at].text, 60)))
     }
 
     /// Its latest.

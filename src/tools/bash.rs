@@ -28,14 +28,15 @@ pub struct Bash {
     command: String,
     /// A folder of the project to run it in
     workdir: Option<String>,
+    /// By default the limit, mostly 600
     timeout_seconds: Option<u64>,
     /// For a server, watcher or long build: it keeps running, as a process such as p1
     #[serde(default)]
     run_in_background: bool,
-    /// It changes nothing and needs no network: run it read-only, without approval
+    /// It changes nothing and needs at most local processes' ports: run it without approval
     #[serde(default)]
     read_only: bool,
-    /// Ask to lift the sandbox, when it is in the way
+    /// Ask for the network, and in the checkout for all writes
     #[serde(default)]
     escalate: bool,
 }

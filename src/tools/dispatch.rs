@@ -1,5 +1,6 @@
 //! The one path of every call: grant, parse, rules, hooks, approval, run, cap, hooks.
 
+use super::edit::patch;
 use super::{Call, Context, Leave, Order, Parsed, arguments, registry};
 use crate::catalog::own_tools;
 use crate::config::nearest;
@@ -7,8 +8,30 @@ use crate::hooks::{self, Occasion, Permission};
 use crate::policy::{Action, Decision, Reach, Rule};
 use crate::protocol::*;
 
+const UNREADABLE: &str = "Not run: you left a tool call in your text, in a form that cannot be read. \
+    Make it again as a real tool call.";
+
 /// `begun` says that an earlier run had got the call past its checks.
 pub async fn dispatch(cx: &Context, call: &ToolCall, begun: bool) -> ToolResult {
+    match &*call.name {
+        patch::NAME => Box::pin(apply_patch(cx, call)).await.unwrap_or_else(ToolResult::error),
+        UNREADABLE_CALL => ToolResult::error(UNREADABLE),
+        _ => one(cx, call, begun).await,
+    }
+}
+
+async fn apply_patch(cx: &Context, call: &ToolCall) -> Result<ToolResult, String> {
+    let (calls, mut results) = (patch::calls(call)?, Vec::<ToolResult>::new());
+    for call in &calls {
+        if results.last().is_none_or(|last| !last.is_error && last.facts.halt.is_none()) {
+            results.push(one(cx, call, false).await);
+        }
+    }
+    let left = calls.len() - results.len();
+    Ok(patch::joined(results, left))
+}
+
+async fn one(cx: &Context, call: &ToolCall, begun: bool) -> ToolResult {
     let mut asides = Asides::default();
     let (Ok(mut result) | Err(mut result)) = attempt(cx, call, begun, &mut asides).await;
     if let Some(strays) = asides.strays {

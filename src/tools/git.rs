@@ -153,6 +153,16 @@ async fn git(
     }
 }
 
+/// The branch and how much has changed, if git tells at once.
+pub async fn state(cx: &Context) -> Option<String> {
+    let status = git(cx, &["status", "--short", "--branch"], &None, Vec::new());
+    let status =
+        tokio::time::timeout(std::time::Duration::from_secs(2), status).await.ok()?.ok()?;
+    let branch = status.lines().next()?.strip_prefix("## ")?.split("...").next()?;
+    let changes = count(status.lines().count() - 1, "uncommitted change");
+    Some(format!("branch {}, {changes}", crate::protocol::first_line(branch, 100)))
+}
+
 async fn fitted(cx: &Context, text: String, summary: String) -> ToolResult {
     let (room, temp) = (cx.output_room, cx.place.temp());
     ToolResult::of(blocking(move || bash::fit(text, room, &temp)).await, summary)

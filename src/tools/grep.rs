@@ -38,7 +38,7 @@ pub struct Grep {
 
 impl Tool for Grep {
     const NAME: &str = "grep";
-    const ABOUT: &str = "Search file contents. Gives path:line:text.";
+    const ABOUT: &str = "Search file contents. Gives up to 250 path:line:text.";
 
     fn action(&self, cx: &Context) -> Result<Action, String> {
         Ok(Action::Read(cx.locate(self.path.as_deref().unwrap_or("."))?))

@@ -6,10 +6,12 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 
-use super::{Call, Context, Parsed};
+use super::{Call, Context, Parsed, blocking};
 use crate::mcp::{Output, Tool};
 use crate::policy::Action;
-use crate::protocol::{ToolResult, first_line};
+use crate::protocol::{Image, ToolResult, first_line};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 
 pub struct McpCall {
     pub tool: Arc<Tool>,
@@ -44,6 +46,12 @@ impl Parsed for McpCall {
                     "The MCP server did not answer within {seconds} s, so the call was cancelled."
                 )
             })??;
+            let fit = |image: Image| {
+                let bytes = BASE64.decode(&image.base64).map_err(|error| error.to_string())?;
+                crate::images::fit(&image.media_type, &bytes).map(|(image, _)| image)
+            };
+            let images =
+                blocking(move || images.into_iter().map(fit).collect::<Result<_, _>>()).await?;
             let summary = first_line(&text, 40);
             Ok(ToolResult { images, is_error, ..ToolResult::of(text, summary) })
         })

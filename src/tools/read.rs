@@ -4,7 +4,6 @@ use std::fmt::Write;
 use std::io::{self, BufRead, BufReader, Cursor, Read as _};
 use std::path::Path;
 
-use base64::Engine;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,8 +13,6 @@ use crate::protocol::*;
 
 const MAX_LINES: usize = 2000;
 const MAX_LINE_BYTES: usize = 2000;
-/// The smallest limit among providers, before base64.
-const MAX_IMAGE_BYTES: usize = 3_750_000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Read {
@@ -23,7 +20,7 @@ pub struct Read {
     path: String,
     /// First line, from 1
     offset: Option<usize>,
-    /// Number of lines
+    /// Lines; 2000 at most
     limit: Option<usize>,
 }
 
@@ -32,7 +29,7 @@ impl Tool for Read {
     const ABOUT: &str = "Read a file, with line numbers, or view an image.";
 
     fn action(&self, cx: &Context) -> Result<Action, String> {
-        Ok(Action::Read(cx.locate(&self.path)?))
+        Ok(Action::Read(cx.locate_existing(&self.path)?))
     }
 
     async fn run(&self, call: Call<'_>) -> Result<ToolResult, String> {
@@ -147,15 +144,16 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
 }
 
 fn image(media_type: &str, bytes: &[u8], size: u64) -> io::Result<ToolResult> {
-    if size > MAX_IMAGE_BYTES as u64 {
-        return Err(io::Error::other(format!(
-            "the image has {size} bytes, and providers take {MAX_IMAGE_BYTES}; scale it down"
-        )));
+    if size > text_file::MAX_WHOLE_BYTES {
+        let limit = text_file::MAX_WHOLE_BYTES >> 20;
+        return Err(io::Error::other(format!("the image has over {limit} MiB; scale it down")));
     }
-    let base64 = base64::engine::general_purpose::STANDARD.encode(bytes);
-    let images = vec![Image { media_type: media_type.to_owned(), base64 }];
+    let (image, was) = crate::images::fit(media_type, bytes).map_err(io::Error::other)?;
+    let scaled = was
+        .map(|(width, height)| format!(", scaled down from {width}×{height}"))
+        .unwrap_or_default();
     Ok(ToolResult {
-        images,
-        ..ToolResult::of(format!("[An {media_type} of {size} bytes.]"), "image")
+        images: vec![image],
+        ..ToolResult::of(format!("[An {media_type} of {size} bytes{scaled}.]"), "image")
     })
 }

@@ -25,6 +25,7 @@ static TOOLS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         entry::<memory::MemoryStore>(),
         entry::<memory::MemorySearch>(),
         entry::<question::Question>(),
+        entry::<todo::SetTodo>(),
         entry::<manual::Manual>(),
         entry::<skill::UseSkill>(),
         entry::<task::Delegate>(),
@@ -70,6 +71,7 @@ pub fn order(cx: &Context, call: &ToolCall) -> Order {
         Some(_) if call.name == skill::UseSkill::NAME => skill::order(cx, call),
         Some(_) if let Some(order) = background::order_for_process(call) => order,
         Some(tool) => tool.order,
+        None if call.name == edit::patch::NAME => Order::Alone,
         None if cx.kit.mcp_tool(&call.name).is_some_and(|tool| !tool.read_only) => Order::Alone,
         None => Order::Together,
     }

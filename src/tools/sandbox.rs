@@ -117,6 +117,8 @@ pub(super) fn hint(
             _ => "It may write only in $TMPDIR and the working tree; point caches at $TMPDIR, or report the folder, which the user can add to `sandbox.writable`.",
         });
     }
+    // A pipe or a later command hides the exit code. What a reader prints is a file's text.
+    let failed = failed || command.contains(['|', ';', '\n']) && !only_reads(command);
     let is_likely = failed && !hints.is_empty() && mechanism() != Mechanism::None;
     is_likely.then(|| format!("The sandbox is the likely cause. {}", hints.join(" ")))
 }

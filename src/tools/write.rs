@@ -13,6 +13,10 @@ pub struct Write {
     #[serde(alias = "file_path")]
     path: String,
     content: String,
+    /// Only a patch sets it.
+    #[serde(default)]
+    #[schemars(skip)]
+    delete: bool,
 }
 
 impl Tool for Write {
@@ -35,9 +39,18 @@ impl Tool for Write {
 
 impl Write {
     async fn plan(&self, call: Call<'_>) -> Result<Change, String> {
-        let content = self.content.clone();
+        let (content, delete) = (self.content.clone(), self.delete);
+        // A link, or a file of a layer below the agent's own, is not the file that would go.
+        let is_plain = matches!(call.action, Action::Write(it) if it.named == it.real
+            && call.cx.place.on_disk(&it.real).is_ok_and(|file| file == it.real && file.is_file()));
+        if delete && !is_plain {
+            return Err(format!("{} is no plain file of the project; use `rm`.", self.path));
+        }
         let rewrite = move |old: Option<&str>, _: &_| {
-            Ok(text_file::in_style_of(old.unwrap_or_default(), &content))
+            Ok((
+                (!delete).then(|| text_file::in_style_of(old.unwrap_or_default(), &content)),
+                String::new(),
+            ))
         };
         let change = Change::plan(call, rewrite).await?;
         if change.is_stale(call) {

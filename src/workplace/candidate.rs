@@ -146,6 +146,10 @@ impl Workplaces {
 
 /// The pick that an accept without one stands for.
 pub(super) fn in_scope(changes: &ChangeSet) -> Pick {
-    let whole = |file: &FileChange| PickedFile { path: file.path.clone(), hunks: None };
+    let whole = |file: &FileChange| PickedFile {
+        left_out: Vec::new(),
+        path: file.path.clone(),
+        hunks: None,
+    };
     changes.files.iter().filter(|file| !file.out_of_scope).map(whole).collect()
 }

@@ -171,8 +171,7 @@ pub fn replace(draft: &Path, file: &Path) -> io::Result<()> {
     }
     let renamed = fs::rename(draft, file);
     let mut come_back = || {
-        let flags = rustix::fs::OFlags::NOFOLLOW.bits() as i32;
-        let mut old = OpenOptions::new().write(true).custom_flags(flags).open(&aside)?;
+        let mut old = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(&aside)?;
         let (written, length) = (new.metadata()?, io::copy(&mut new, &mut old)?);
         old.set_len(length)?;
         old.set_permissions(written.permissions())?;

@@ -35,7 +35,7 @@ fn launching(types: Vec<&'static str>) -> Mock {
 
 #[test]
 fn each_built_in_type_has_exactly_its_tools_and_its_model() {
-    let rest = "write edit bash memory_store memory_search manual task";
+    let rest = "write edit bash memory_store memory_search manual task todo";
     let rows: [(&str, &[&str], &str); 13] = [
         ("explore", &[GIT, "bash"], "fast"),
         ("architect", &[GIT, "bash"], "smart"),
@@ -46,8 +46,8 @@ fn each_built_in_type_has_exactly_its_tools_and_its_model() {
         ("researcher", &[WEB, "bash"], "smart"),
         ("guide", &[WEB, "manual"], "fast"),
         ("task", &["bash"], "fast"),
-        ("tdd-guide", &["write edit bash"], "m"),
-        ("build-fixer", &["write edit bash"], "m"),
+        ("tdd-guide", &["write edit bash todo"], "m"),
+        ("build-fixer", &["write edit bash todo"], "m"),
         ("general", &[GIT, WEB, rest], "m"),
         ("default", &[GIT, WEB, rest], "m"),
     ];

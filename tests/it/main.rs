@@ -31,6 +31,7 @@ mod providers;
 mod reading;
 mod review;
 mod review_view;
+mod seat;
 mod skills;
 mod stats;
 mod store;

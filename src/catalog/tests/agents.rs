@@ -40,7 +40,7 @@ fn tools_are_read_in_every_spelling() {
         ("tools: read_file, list_directory, run_command, spawn_agent", "read list bash task", ""),
         ("tools: Agent(a, Bash), Read", "read task", ""),
         ("tools: [Agent(a, Bash, c), Read]", "read task", ""),
-        ("tools: Read, NotebookEdit, TodoWrite", "read", "unknown-tool"),
+        ("tools: Read, NotebookEdit, TodoWrite", "read todo", "unknown-tool"),
         ("tools: ['codebase', 'edit/editFiles', 'runCommands']", "", "unknown-tool"),
         ("tools: all except Bash", "", "unknown-tool"),
         ("tools: Read, Write\ndisallowedTools: Write", "read", ""),

@@ -174,7 +174,17 @@ impl Core {
                 }
             )*};
         }
-        follow!(model, mode, review, max_cost_usd, max_agents, parallel, checks, effort);
+        follow!(
+            model,
+            mode,
+            review,
+            max_cost_usd,
+            max_tokens,
+            max_agents,
+            parallel,
+            checks,
+            effort
+        );
         controls.model = controls.model.or(self.state.controls.model.clone());
         self.record(AgentId::MAIN, Event::Defaults(new));
         self.set_controls(controls);
@@ -197,7 +207,9 @@ impl Core {
         if new.mode != Mode::Plan {
             self.withdraw_plan();
         }
-        if (new.max_cost_usd, new.max_agents) != (old.max_cost_usd, old.max_agents) {
+        if (new.max_cost_usd, new.max_tokens, new.max_agents)
+            != (old.max_cost_usd, old.max_tokens, old.max_agents)
+        {
             for id in (0..self.phases.len() as u32).map(AgentId) {
                 if self.phase(id) == Phase::Paused(Cause::Limit) {
                     self.start(id);

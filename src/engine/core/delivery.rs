@@ -129,7 +129,16 @@ impl Core {
                     _ => "",
                 };
                 let digest = digest::for_parent(&report, self.digest_room(id), id);
-                let output = format!("Result of {label}{edited}:\n{digest}{}", self.comments(id));
+                // A note may quote what the user has since taken out of the digest.
+                let notes = self.state[id]
+                    .send_backs
+                    .iter()
+                    .filter(|_| edited.is_empty() && verdict.is_some());
+                let notes: String = notes
+                    .map(|note| format!("\n\nThe user had sent it back, saying: {note}"))
+                    .collect();
+                let output =
+                    format!("Result of {label}{edited}:\n{digest}{notes}{}", self.comments(id));
                 (output, report.digest.result.as_str())
             }
             (None, Some(Verdict::Reject { reason, .. })) => {

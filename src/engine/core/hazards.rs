@@ -135,7 +135,20 @@ fn left_out(changes: &ChangeSet, pick: Option<&Pick>, place: &str) -> String {
     const NAMED: usize = 20;
     let left = workplace::left_out(changes, pick);
     let names = left.iter().take(NAMED).map(|(file, partly)| {
-        format!("\n- {}{}", if *partly { "some hunks of " } else { "" }, file.path.display())
+        let picked = pick.into_iter().flatten().find(|it| it.path == file.path);
+        let (hunks, path) = (picked.map_or(&[][..], |it| &it.left_out), file.path.display());
+        let which = listed(
+            hunks.iter().map(|it| format!("line {} (+{} -{})", it.line, it.added, it.removed)),
+        );
+        let added = hunks.iter().fold(file.added, |all, it| all.saturating_sub(it.added));
+        let removed = hunks.iter().fold(file.removed, |all, it| all.saturating_sub(it.removed));
+        match partly {
+            false => format!("\n- {path}"),
+            true if hunks.is_empty() => format!("\n- some hunks of {path}"),
+            true => format!(
+                "\n- some hunks of {path}: at {which}; what was taken is +{added} -{removed}"
+            ),
+        }
     });
     match (left.len(), names.collect::<String>()) {
         (0, _) => format!("Its changes are {place}."),

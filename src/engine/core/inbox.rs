@@ -39,6 +39,12 @@ impl Core {
         }
     }
 
+    pub fn can_ask(&self, id: AgentId) -> bool {
+        let is_unheard = !self.options.background_asks
+            && self.state.lineage(id).any(|it| it.background && it.spec.background);
+        self.audience == Audience::Screen && !is_unheard
+    }
+
     fn why_not_ask(&self, id: AgentId, ask: &Ask) -> Option<String> {
         let in_background = || self.state.lineage(id).filter(|agent| agent.background);
         let nobody = match self.audience {

@@ -62,7 +62,7 @@ impl Core {
             return Err("say what should change: a send-back needs a note or a comment".into());
         }
         let text = format!(
-            "I am sending your result back. {}{}\n\nThen report again in full, in the same form.",
+            "I am sending your result back. {}{}\n\nThen report again in full, in the same form: whoever briefed you has not seen your earlier report.",
             note.trim(),
             quoted(&comments)
         );
@@ -73,7 +73,7 @@ impl Core {
         self.stop_processes_of(id);
         let message = UserMessage { attached, ..UserMessage::new(Source::User, text) };
         self.mail(id, files.add_to(message), true);
-        // The note stays out of it, since it may quote the digest.
+        // The note comes only with an accepted result, since it may quote the digest.
         self.tell_parent(id, |label| format!("The user sent {label} back for more work; the result that you get is from after that."));
         self.start(id);
         Ok(())

@@ -116,7 +116,15 @@ impl Core {
         }
         let mail = if only_compacts { Vec::new() } else { self.take_mail(id) };
         let (model, effort) = (self.state[id].model.clone(), self.state.effort(id));
-        Ok(Permit { mail, model, effort, wrap_up, compact, only_compacts })
+        Ok(Permit {
+            can_ask: self.can_ask(id),
+            mail,
+            model,
+            effort,
+            wrap_up,
+            compact,
+            only_compacts,
+        })
     }
 
     /// Whether its next step would bring something that cannot wait for the end of its turn.
@@ -128,7 +136,12 @@ impl Core {
     }
 
     fn cost_limit_reached(&self) -> Option<String> {
-        let spent = self.state.spend.priced_usd;
+        let (spent, used) = (self.state.spend.priced_usd, self.state.spend.tokens());
+        if let Some(limit) = self.state.controls.max_tokens.filter(|&limit| used >= limit) {
+            return Some(format!(
+                "Limit reached: the session has used {used} of {limit} tokens. To go on, raise `limits.tokens`."
+            ));
+        }
         let limit = self.state.controls.max_cost_usd.filter(|&limit| spent >= limit)?;
         Some(format!(
             "Limit reached: the session has cost {}. To go on, raise the limit with /limit or \

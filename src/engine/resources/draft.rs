@@ -5,9 +5,10 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Result, ensure};
 
-use super::{Resources, grant};
+use super::{ProjectCommand, Resources, grant};
 use crate::agent::prompt::{self, Surroundings};
 use crate::catalog::{self, AgentType, HookEvent, McpServer, Skill};
+use crate::config::BackgroundRequests;
 use crate::engine::core::{Core, Draft, LaunchOrder, Needs};
 use crate::protocol::*;
 use crate::state::State;
@@ -38,13 +39,13 @@ impl Resources {
     pub fn parent(&self, state: &State) -> (Spec, Preamble) {
         let mut grant = grant::of_parent(&self.setup);
         grant.tools.extend(self.mcp.tools(&[]).iter().map(|it| it.schema.name.clone()));
-        let preamble = self.preamble(&grant, &[], &self.setup.paths.cwd, prompt::parent);
-        let spec = Spec {
-            agent_type: "main".into(),
-            model: state.controls.model.clone().unwrap_or_default(),
-            grant,
-            ..Spec::default()
-        };
+        let (model, terms) = (
+            state.controls.model.clone().unwrap_or_default(),
+            prompt::terms(state.controls.mode, false, self.has_user),
+        );
+        let preamble = self
+            .preamble(&grant, &[], &model, &self.setup.paths.cwd, |it| prompt::parent(it, &terms));
+        let spec = Spec { agent_type: "main".into(), model, grant, ..Spec::default() };
         (spec, preamble)
     }
 
@@ -52,7 +53,7 @@ impl Resources {
     pub fn external_parents_prompt(&self) -> String {
         let mut grant = grant::of_parent(&self.setup);
         grant.tools.retain(|tool| tool == "task");
-        self.preamble(&grant, &[], &self.setup.paths.cwd, prompt::parent).system
+        self.preamble(&grant, &[], "", &self.setup.paths.cwd, |it| prompt::parent(it, "")).system
     }
 
     /// As [`Self::parent`], but a fork has its parent's preamble. `reply` reads the one that made the call.
@@ -108,6 +109,15 @@ impl Resources {
         if place == Place::Worktree(id) {
             brief.attached += prompt::WORKTREE;
         }
+        if grant.access != Access::ReadOnly && !is_external {
+            let is_unheard = background
+                && self.setup.settings.permissions.background == BackgroundRequests::Deny;
+            let can_ask = core.can_ask(*parent) && !is_unheard;
+            let mode =
+                grant.mode_cap.map_or(state.controls.mode, |cap| cap.min(state.controls.mode));
+            brief.attached +=
+                &(prompt::terms(mode, place != Place::Checkout || !writes, can_ask) + "\n");
+        }
         if writes && task.member.is_none() && !state.controls.checks.is_empty() {
             brief.attached += &prompt::checks(&state.controls.checks);
         }
@@ -121,7 +131,7 @@ impl Resources {
             let skills: Vec<_> =
                 skills.map(|it| it.instructions("", &self.setup.paths.project)).collect();
             let folder = places.view(id, &place, grant.access).named_folder();
-            self.preamble(&grant, &kind.mcp_servers, &folder, |around| {
+            self.preamble(&grant, &kind.mcp_servers, &model, &folder, |around| {
                 prompt::subagent(&kind, &skills.join("\n\n"), &grant, task.single, around)
             })
         });
@@ -181,6 +191,7 @@ impl Resources {
         &self,
         grant: &Grant,
         own_servers: &[McpServer],
+        model: &str,
         folder: &Path,
         system: impl FnOnce(&Surroundings) -> String,
     ) -> Preamble {
@@ -189,13 +200,50 @@ impl Resources {
         let skills = grant.has_tool("skill").then(|| catalog.describe_skills(SKILLS_BYTES));
         let (instructions, skills) =
             (&catalog::instructions(&self.setup.paths), skills.unwrap_or_default());
-        let system = system(&Surroundings { folder, instructions, agent_types, skills });
-        Preamble { system, tools: self.schemas(grant, own_servers) }
+        let system = system(&Surroundings {
+            folder,
+            facts: self.facts(grant),
+            instructions,
+            agent_types,
+            skills,
+        });
+        Preamble { system, tools: self.schemas(grant, own_servers, model) }
     }
 
-    fn schemas(&self, grant: &Grant, own: &[McpServer]) -> Vec<ToolSchema> {
+    /// They change seldom, so that agents launched at different times share a prefix.
+    fn facts(&self, grant: &Grant) -> String {
+        let (cwd, test) = (&self.setup.paths.cwd, ProjectCommand::Test);
+        let mut facts = format!("Today is {}.", crate::process::today());
+        facts.extend(
+            self.git_state.iter().map(|state| format!(" When the session began: {state}.")),
+        );
+        if grant.has_tool("bash") {
+            facts += &format!(
+                " The shell is {}.",
+                crate::process::shell().file_name().unwrap_or_default().display()
+            );
+            let python =
+                [".venv", "venv"].into_iter().find(|it| cwd.join(it).join("pyvenv.cfg").exists());
+            facts.extend(python.map(|it| format!(" Use {it}/bin/python; it is not activated.")));
+            let tests = test.configured(&self.setup.settings).map(|it| format!(" Tests: `{it}`."));
+            facts.extend(
+                tests.or_else(|| Some(format!(" Tests, probably: `{}`.", test.detect(cwd)?))),
+            );
+        }
+        facts
+    }
+
+    fn schemas(&self, grant: &Grant, own: &[McpServer], model: &str) -> Vec<ToolSchema> {
+        let patches = crate::provider::likes_patches(model) && grant.has_tool("write");
+        let suited = |tool: ToolSchema| {
+            if patches && tool.name == "edit" { tools::patch_schema() } else { tool }
+        };
         let mcp = self.mcp.tools(own).into_iter().filter(|it| grant.has_tool(&it.schema.name));
-        tools::schemas(&grant.tools).into_iter().chain(mcp.map(|it| it.schema.clone())).collect()
+        tools::schemas(&grant.tools)
+            .into_iter()
+            .map(suited)
+            .chain(mcp.map(|it| it.schema.clone()))
+            .collect()
     }
 
     /// Gives a subagent the MCP tools that there are now, as far as it may have them.
@@ -232,7 +280,7 @@ impl Resources {
         let ((kind, _), mut grant) =
             (self.launched_as(spec, id).filter(|_| !spec.single)?, spec.grant.clone());
         self.grant_mcp(&mut grant, &kind, state, parent);
-        let tools = self.schemas(&grant, &kind.mcp_servers);
+        let tools = self.schemas(&grant, &kind.mcp_servers, &spec.model);
         Some((grant.tools, Preamble { system: system.to_owned(), tools }))
     }
 

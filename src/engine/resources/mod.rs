@@ -41,6 +41,9 @@ pub struct Resources {
     pub trust: Trust,
     /// The open ones, by their events.
     pub questions: BTreeMap<Seq, Question>,
+    /// What the parent was last told of the checkout, and whether a screen was there to ask.
+    pub git_state: Option<String>,
+    pub has_user: bool,
     has_asked_for_checks: bool,
     /// The project's files that are not in effect for want of trust, and those last asked about.
     untrusted: Vec<TrustItem>,
@@ -95,6 +98,8 @@ impl Resources {
             mcp: Arc::new(mcp::Servers::new(paths.project.clone(), warn)),
             rights: watch::Sender::new(Rights { mode: Mode::Plan, rules: Default::default() }),
             questions: BTreeMap::new(),
+            git_state: None,
+            has_user: true,
             has_asked_for_checks: false,
             untrusted,
             trust,
@@ -229,11 +234,15 @@ impl Resources {
     pub fn listing(&self) -> Listing {
         let (tools, catalog) = (grant::of_parent(&self.setup).tools, &self.setup.catalog);
         let skills = catalog.skills().iter().filter(|skill| skill.for_users);
+        let models = self.providers.known_models();
+        let price =
+            |name: &String| Some((name.clone(), self.providers.model(name).ok()?.summary()));
         Listing {
+            prices: models.iter().filter_map(price).collect(),
             skills: skills.map(|skill| skill.info()).collect(),
             agents: catalog.agents().iter().map(|kind| kind.info(&tools)).collect(),
             pipelines: catalog.pipelines.iter().map(|file| file.info()).collect(),
-            models: self.providers.known_models().into_iter().chain(self.installed()).collect(),
+            models: models.into_iter().chain(self.installed()).collect(),
         }
     }
 

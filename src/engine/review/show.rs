@@ -230,7 +230,7 @@ impl Showing {
                 Some(report) => paths(report).map(Path::to_owned).collect(),
                 None => {
                     let messages = self.reader.read(|store| store.messages(*other, None))?;
-                    results(&messages).filter_map(|result| result.facts.wrote.clone()).collect()
+                    results(&messages).flat_map(|result| result.facts.written().cloned()).collect()
                 }
             };
             overlaps.extend(

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::protocol::{Block, Image, Message, Reply};
 use crate::provider::dialect::{Outgoing, arguments, tool_name, wire_id};
-use crate::provider::specs::claude_version;
+use crate::provider::specs;
 
 const LONGEST_ID: usize = 64;
 
@@ -67,12 +67,13 @@ struct Source<'a> {
 
 pub fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
     let (model, preamble) = (out.model, out.request.preamble);
-    let version = claude_version(model.id());
-    let max_tokens = model.spec.max_output.unwrap_or(match version {
+    let version = specs::version("claude", model.id());
+    let usual = match version {
         Some(version) if version >= (4, 5) => 64_000,
         Some((4, _)) => 32_000,
         _ => model.window().map_or(8192, |window| (window / 4).clamp(1, 32_000)),
-    });
+    };
+    let max_tokens = out.max_output(Some(usual)).unwrap_or(usual);
     let (thinking, output_config) = reasoning(out, version, max_tokens);
     let tools = preamble.tools.iter().map(|tool| Tool {
         name: &tool.name,

@@ -50,6 +50,8 @@ struct Change {
     signature: Option<String>,
     partial_json: Option<String>,
     stop_reason: Option<String>,
+    #[serde(default)]
+    stop_details: Value,
 }
 
 impl Stream {
@@ -104,6 +106,13 @@ impl Decode for Stream {
             "message_delta" => {
                 self.count(&event.usage);
                 self.stop = change.stop_reason.as_deref().map(stop).or(self.stop);
+                let reason = ["category", "explanation"].map(|it| change.stop_details[it].as_str());
+                let reason = reason.into_iter().flatten().collect::<Vec<_>>().join(": ");
+                if !reason.is_empty() {
+                    let (start, text) = (json!({"type": "text"}), format!("\n[Refused: {reason}]"));
+                    on_delta(Delta::Text(text.clone()));
+                    self.blocks.insert(u64::MAX, Open { start, text, signature: String::new() });
+                }
             }
             "message_stop" => self.is_over = true,
             kind if kind == "error" || !event.error.is_null() => {

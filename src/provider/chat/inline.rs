@@ -1,9 +1,6 @@
-//! Reasoning and calls that a local server without a parser for them leaves in the text.
+//! Reasoning that a local server without a parser for it leaves in the text.
 
-use serde_json::Value;
-
-use crate::protocol::{Block, Delta, ToolCall, ToolSchema};
-use crate::provider::dialect::arguments_text;
+use crate::protocol::Delta;
 
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
@@ -66,29 +63,4 @@ impl ThinkTags {
             Delta::Text(held)
         });
     }
-}
-
-/// Turns `<tool_call>` tags into calls, if they end the reply and name tools on offer.
-/// Anywhere else they are more likely quoted than meant.
-pub fn lift_calls(blocks: &mut Vec<Block>, tools: &[ToolSchema]) {
-    let Some(Block::Text { text, .. }) = blocks.last_mut() else { return };
-    let mut calls = Vec::new();
-    while let Some(rest) = text.trim_end().strip_suffix("</tool_call>")
-        && let Some((before, json)) = rest.rsplit_once("<tool_call>")
-        && before.matches("```").count() % 2 == 0
-        && let Ok(call) = serde_json::from_str::<Value>(json)
-        && let Some(tool) = tools.iter().find(|tool| call["name"] == *tool.name)
-    {
-        let arguments = call.get("arguments").cloned().map_or("{}".to_owned(), arguments_text);
-        calls.push(Block::Call(ToolCall {
-            name: tool.name.clone(),
-            arguments,
-            ..ToolCall::default()
-        }));
-        text.truncate(before.trim_end().len());
-    }
-    if text.is_empty() {
-        blocks.pop();
-    }
-    blocks.extend(calls.into_iter().rev());
 }

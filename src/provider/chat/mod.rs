@@ -5,6 +5,5 @@ mod inline;
 mod request;
 mod stream;
 
-pub(super) use inline::lift_calls;
 pub(super) use request::body;
 pub(super) use stream::Stream;

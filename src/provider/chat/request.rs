@@ -60,6 +60,9 @@ enum Part<'a> {
     ImageUrl {
         image_url: Link<'a>,
     },
+    Thinking {
+        thinking: [Box<Part<'a>>; 1],
+    },
 }
 
 #[derive(Serialize)]
@@ -103,7 +106,13 @@ pub fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
     if !server.is("mistral") && out.allows(lessons::Part::UsageOption) {
         options["stream_options"] = json!({"include_usage": true});
     }
-    if let Some(tokens) = model.spec.max_output {
+    if server.is("mistral") || server.is("openai") {
+        options["prompt_cache_key"] = wire_id(out.request.cache_key, 64).into();
+    }
+    // With none, Groq cuts a reply short, and OpenRouter wants credit for the longest.
+    let usual = model.spec.output_limit.filter(|_| server.is("groq") || server.is("openrouter"));
+    let usual = usual.and(model.window()).map(|window| (window / 8).clamp(1, 32_000));
+    if let Some(tokens) = out.max_output(usual) {
         options[if server.is("openai") { "max_completion_tokens" } else { "max_tokens" }] =
             tokens.into();
     }
@@ -207,7 +216,8 @@ fn mark(turn: &mut Turn) {
 fn said<'a>(out: &Outgoing<'a>, reply: &'a Reply, quirks: &Quirks) -> Option<Turn<'a>> {
     let is_own = out.is_own(reply);
     let reasoning_content = quirks.deepseek.then_some("");
-    let mut turn = Turn { role: "assistant", reasoning_content, ..Turn::default() };
+    let (mut turn, mut thought) =
+        (Turn { role: "assistant", reasoning_content, ..Turn::default() }, None);
     for block in out.blocks(reply) {
         match block {
             Block::Text { text, .. } => {
@@ -222,6 +232,7 @@ fn said<'a>(out: &Outgoing<'a>, reply: &'a Reply, quirks: &Quirks) -> Option<Tur
                 match opaque["field"].as_str() {
                     Some("reasoning_content") => turn.reasoning_content = Some(text),
                     Some("reasoning") => turn.reasoning = Some(text),
+                    Some("thinking") => thought = Some(text),
                     _ => {}
                 }
             }
@@ -238,6 +249,14 @@ fn said<'a>(out: &Outgoing<'a>, reply: &'a Reply, quirks: &Quirks) -> Option<Tur
                 turn.tool_calls.push(Call { id: id(&call.id, quirks), function, extra_content });
             }
         }
+    }
+    if let Some(thought) = thought {
+        let part = |text| Part::Text { text, cache_control: None };
+        let mut parts = vec![Part::Thinking { thinking: [Box::new(part(thought.into()))] }];
+        if let Some(Content::Text(text)) = turn.content.take() {
+            parts.push(part(text));
+        }
+        turn.content = Some(Content::Parts(parts));
     }
     (turn.content.is_some() || !turn.tool_calls.is_empty()).then_some(turn)
 }

@@ -99,6 +99,7 @@ impl Stream {
             Value::Object(mut part) => {
                 let thoughts = part.get("thinking").and_then(Value::as_array).into_iter().flatten();
                 let thought = thoughts.filter_map(|thought| thought["text"].as_str()).collect();
+                self.field = self.field.or(part.contains_key("thinking").then_some("thinking"));
                 self.said.add(Delta::Reasoning(thought), on_delta);
                 self.content(part.remove("text").unwrap_or_default(), on_delta);
             }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use crate::config::Api;
 use crate::protocol::{
@@ -18,6 +19,8 @@ use crate::provider::{Model, ModelRequest, anthropic, chat, responses};
 
 /// The length of the ids that every API accepts.
 pub const SHORT_ID: usize = 9;
+/// What Anthropic's SDK sends there.
+const VERTEX_VERSION: &str = "2026-10-21";
 
 pub struct Outgoing<'a> {
     pub model: &'a Model,
@@ -26,7 +29,7 @@ pub struct Outgoing<'a> {
 
 impl<'a> Outgoing<'a> {
     /// The path below the base URL, and the body.
-    pub fn write(&self) -> Result<(&'static str, Vec<u8>), Failure> {
+    pub fn write(&self) -> Result<(String, Vec<u8>), Failure> {
         // Growing it by doubling would copy a long history several times.
         let tokens = crate::protocol::estimate(self.request.messages);
         let mut body = Vec::with_capacity(tokens as usize * 4 + 16_384);
@@ -39,8 +42,31 @@ impl<'a> Outgoing<'a> {
                 ("responses", serde_json::to_writer(&mut body, &responses::body(self)))
             }
         };
-        written.map_err(|error| Failure::new(Kind::Rejected, error.to_string()))?;
-        Ok((path, body))
+        let (server, mut path) = (&self.model.server, path.to_owned());
+        let (settings, is_vertex) = (&server.endpoint.settings, server.is("vertex"));
+        let rewritten = written.and_then(|()| {
+            if settings.extra_body.is_empty() && !is_vertex {
+                return Ok(body);
+            }
+            let mut fields: Map<String, Value> = serde_json::from_slice(&body)?;
+            if is_vertex {
+                path = format!("models/{}:streamRawPredict", self.model.id());
+                fields.shift_remove("model");
+                let version = settings.anthropic_version.as_deref().unwrap_or(VERTEX_VERSION);
+                fields.insert("anthropic_version".into(), version.into());
+            }
+            lay_over(&mut fields, &settings.extra_body);
+            serde_json::to_vec(&fields)
+        });
+        Ok((path, rewritten.map_err(|error| Failure::new(Kind::Rejected, error.to_string()))?))
+    }
+
+    /// The user's limit on the reply, or else `usual`, as far as the model and the account allow.
+    pub fn max_output(&self, usual: Option<u64>) -> Option<u64> {
+        let (spec, affordable) =
+            (&self.model.spec, self.model.server.lessons.budget(self.model.name()));
+        let usual = usual.map(|usual| usual.min(spec.output_limit.unwrap_or(usual)));
+        spec.max_output.or(usual).into_iter().chain(affordable).min()
     }
 
     /// The history with each reply's results in the order of its calls, by which some servers
@@ -94,10 +120,19 @@ impl<'a> Outgoing<'a> {
 
     /// The text is never blank, which some APIs refuse.
     fn content(&self, text: Cow<'a, str>, images: &'a [Image]) -> (Cow<'a, str>, &'a [Image]) {
-        if !images.is_empty() && !self.allows(Part::Images) {
+        if !images.is_empty() && !self.model.server.lessons.takes(self.model.name(), images) {
             return (format!("{text}\n[An image is left out: this model refused it.]").into(), &[]);
         }
         (if text.trim().is_empty() { "(no text)".into() } else { text }, images)
+    }
+}
+
+fn lay_over(below: &mut Map<String, Value>, above: &Map<String, Value>) {
+    for (key, value) in above {
+        match (below.get_mut(key), value) {
+            (Some(Value::Object(below)), Value::Object(above)) => lay_over(below, above),
+            _ => drop(below.insert(key.clone(), value.clone())),
+        }
     }
 }
 

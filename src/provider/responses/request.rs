@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::protocol::{Block, Image, Message, Reply, ToolSchema};
 use crate::provider::dialect::{DataUrl, Outgoing, arguments, tool_name, wire_id};
-use crate::provider::lessons;
+use crate::provider::{lessons, specs};
 
 const LONGEST_ID: usize = 64;
 
@@ -17,7 +17,8 @@ pub struct Body<'a> {
     options: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
-    instructions: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instructions: Option<&'a str>,
     input: Vec<Item<'a>>,
 }
 
@@ -68,6 +69,9 @@ enum Output<'a> {
 enum Part<'a> {
     #[serde(rename = "input_text")]
     Text { text: Cow<'a, str> },
+    /// A text at whose end the cache keeps a prefix.
+    #[serde(rename = "input_text")]
+    Shared { text: &'a str, prompt_cache_breakpoint: Value },
     #[serde(rename = "input_image")]
     Image { image_url: DataUrl<'a>, detail: &'static str },
     #[serde(rename = "output_text")]
@@ -80,10 +84,10 @@ pub fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
     if !request.cache_key.is_empty() {
         options["prompt_cache_key"] = wire_id(request.cache_key, LONGEST_ID).into();
     }
-    if let Some(tokens) = model.spec.max_output {
+    if let Some(tokens) = out.max_output(None) {
         options["max_output_tokens"] = tokens.into();
     }
-    if out.may_set_reasoning() {
+    if out.may_set_reasoning() && model.spec.efforts != Some("") {
         options["include"] = json!(["reasoning.encrypted_content"]);
         if out.allows(lessons::Part::Summary) {
             options["reasoning"]["summary"] = "auto".into();
@@ -92,7 +96,17 @@ pub fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
             options["reasoning"]["effort"] = effort.into();
         }
     }
-    let mut input = Vec::new();
+    let (mut input, mut instructions) = (Vec::new(), Some(&*request.preamble.system));
+    // These cache only up to a breakpoint, which `instructions` cannot carry.
+    let has_breakpoints =
+        specs::version("gpt-", model.id()) >= Some((5, 6)) && !model.id().contains("gpt-oss");
+    if let Some(text) =
+        instructions.take_if(|_| has_breakpoints && out.allows(lessons::Part::Breakpoint))
+    {
+        let content =
+            vec![Part::Shared { text, prompt_cache_breakpoint: json!({"mode": "explicit"}) }];
+        input.push(Item::Message { role: "developer", content, opaque: None });
+    }
     for message in out.messages() {
         match message {
             Message::User(user) => {
@@ -117,7 +131,7 @@ pub fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
     }
     let tools =
         request.preamble.tools.iter().map(|schema| Tool { schema, strict: false }).collect();
-    Body { model: model.id(), options, tools, instructions: &request.preamble.system, input }
+    Body { model: model.id(), options, tools, instructions, input }
 }
 
 fn parts<'a>((text, images): (Cow<'a, str>, &'a [Image])) -> Vec<Part<'a>> {

@@ -47,6 +47,28 @@ fn prices_follow_the_cache_the_length_and_the_settings() {
     assert_eq!(cost("openai/gpt-6.2-sol", 300_000, 0, 0), Some(1_200_000 + 15_000));
     assert_eq!(cost("anthropic/claude-haiku-4-5-20251001", 1000, 0, 0), Some(6000));
     assert_eq!(cost("lab/own", 1000, 500, 0), Some(4000));
-    assert_eq!(cost("anthropic/claude-opus-5-6", 1000, 0, 0), None);
+    assert_eq!(cost("lab/us.anthropic.claude-opus-5-6", 1000, 0, 0), Some(24_000));
+    assert_eq!(cost("lab/gpt-oss-120b", 1000, 0, 0), None);
     assert_eq!(cost("openai/gpt-6.2-sol-pro", 1000, 0, 0), None);
+}
+
+#[test]
+fn every_usual_model_has_a_price_and_a_window() {
+    for provider in crate::config::BUILT_IN {
+        for id in provider.models.into_iter().flatten() {
+            let spec = crate::provider::specs::Spec::listed(provider.name, id).unwrap_or_default();
+            assert!(spec.price.is_some() && spec.window.is_some(), "{}/{id}", provider.name);
+        }
+    }
+}
+
+#[test]
+fn a_window_ends_where_the_price_doubles_unless_context_says_otherwise() {
+    let window =
+        |settings| providers(settings).model("anthropic/claude-haiku-5-5").unwrap().window();
+    assert_eq!(window(""), Some(100_000));
+    assert_eq!(
+        window("providers.anthropic.models.claude-haiku-5-5.context = 900_000"),
+        Some(900_000)
+    );
 }

@@ -159,13 +159,13 @@ fn responses_items_go_back_whole_or_without_their_ids() {
         ("openai/gpt-6.2-sol", json!({"type": "reasoning", "id": "r", "summary": []}));
     let history = exchange(sol, item.clone(), Some(json!({"id": "f"})));
     let own = body(sol, Some("high"), &history);
-    assert_eq!((&own["input"][1], &own["input"][2]["id"]), (&item, &json!("f")));
+    assert_eq!((&own["input"][2], &own["input"][3]["id"]), (&item, &json!("f")));
     assert_eq!(own["reasoning"], json!({"summary": "auto", "effort": "high"}));
     let tool = json!({"type": "function", "name": "read", "description": "Reads.", "parameters": {"type": "object"}, "strict": false});
     assert_eq!((&own["tools"][0], &own["prompt_cache_key"]), (&tool, &json!("key")));
     let other = body("openai/gpt-6-luna", None, &history);
     assert_eq!(
-        (&other["input"][1]["type"], other["input"][1].get("id")),
+        (&other["input"][2]["type"], other["input"][2].get("id")),
         (&json!("function_call"), None)
     );
 }

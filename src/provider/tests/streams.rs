@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::{calls, decode, text};
 use crate::config::Api;
-use crate::protocol::{Block, Stop, ToolSchema};
-use crate::provider::chat::lift_calls;
+use crate::protocol::{Block, Stop};
 use crate::provider::dialect::Decoded;
 use crate::provider::failure::{Failure, Kind};
 
@@ -189,7 +188,7 @@ fn reasoning_is_told_from_text_in_each_of_its_forms() {
             json!("reasoning_content"),
         ),
         (vec![json!({"reasoning_content": "", "reasoning": "a < b"})], json!("reasoning")),
-        (vec![part], Value::Null),
+        (vec![part], json!("thinking")),
         (["\n<th", "ink>a <", " b</thi", "nk>\n", "\n"].map(content).into(), Value::Null),
     ] {
         let decoded = chat(&[first, vec![content("Use <think>.")]].concat());
@@ -222,23 +221,6 @@ fn signatures_are_kept_wherever_they_arrive() {
         {"type": "reasoning.encrypted", "index": 0, "data": "e"},
     ]);
     assert_eq!((opaque, &call.opaque), (&Some(json!({"details": details})), &Some(signed)));
-}
-
-#[test]
-fn calls_written_as_text_count_only_at_the_end_of_a_reply() {
-    let tools =
-        [ToolSchema { name: "read".into(), description: String::new(), parameters: json!({}) }];
-    let tag = "<tool_call>\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n</tool_call>";
-    let lifted = |text: String| {
-        let mut decoded = chat(&[json!({"content": text})]);
-        lift_calls(&mut decoded.blocks, &tools);
-        (self::text(&decoded), calls(&decoded).as_array().unwrap().len())
-    };
-    assert_eq!(lifted(format!("Looking.\n{tag}\n{tag}\n")), ("Looking.".into(), 2));
-    for quoted in [format!("{tag} is the form."), format!("```\n{tag}"), tag.replace("read", "rm")]
-    {
-        assert_eq!(lifted(quoted.clone()), (quoted, 0));
-    }
 }
 
 #[test]
@@ -302,4 +284,69 @@ fn damaged_streams_never_panic() {
         let api = *random.choice(Api::ALL).unwrap();
         assert_eq!(decode(api, bytes.chunks(random.usize(1..50))), decode(api, [&bytes[..]]));
     }
+}
+
+#[test]
+fn calls_written_as_text_are_run_or_asked_for_again_unless_they_are_quoted() {
+    let parameters =
+        json!({"properties": {"path": {"type": "string"}, "limit": {"type": "integer"}}});
+    let tools = [crate::protocol::ToolSchema {
+        name: "read".into(),
+        description: String::new(),
+        parameters,
+    }];
+    let lifted = |text: &str| {
+        let mut decoded = chat(&[json!({"content": text})]);
+        crate::provider::text_calls::lift_calls(&mut decoded.blocks, &tools);
+        (self::text(&decoded), calls(&decoded))
+    };
+    let (read, arguments) =
+        (json!(["read", {"path": "1", "limit": 2}]), r#"{"path": "1", "limit": 2}"#);
+    let (whole, tags) = (
+        format!(r#"{{"name": "read", "arguments": {arguments}}}"#),
+        "<parameter=path>\n1\n</parameter>\n<parameter=limit>2</parameter>",
+    );
+    let forms = [
+        format!("<tool_call>\n{whole}\n</tool_call>"),
+        format!("<tool_call>\n<function=read>\n{tags}\n</function>\n</tool_call>"),
+        format!("<function=read>{tags}</function>"),
+        format!("<function=read>{arguments}</function>"),
+        "<tool_call>read\n<arg_key>path</arg_key>\n<arg_value>1</arg_value><arg_key>limit</arg_key><arg_value>2</arg_value></tool_call>".into(),
+        r#"<minimax:tool_call><invoke name="read"><parameter name="path">1</parameter><parameter name="limit">2</parameter></invoke></minimax:tool_call>"#.into(),
+        format!("[TOOL_CALLS]read[ARGS]{arguments}"),
+        format!("[TOOL_CALLS][{whole}]"),
+        format!("<|tool_calls_section_begin|><|tool_call_begin|>functions.read:0<|tool_call_argument_begin|>{arguments}<|tool_call_end|><|tool_calls_section_end|>"),
+    ];
+    for form in &forms {
+        assert_eq!(
+            lifted(&format!("Looking.\n{form}\n{form}\n")),
+            ("Looking.".into(), json!([read, read])),
+            "{form}"
+        );
+        for quoted in [format!("The form is {form}, I think."), format!("```\n{form}")] {
+            assert_eq!(lifted(&quoted), (quoted, json!([])));
+        }
+        // However it is cut, nothing panics.
+        form.char_indices().for_each(|(at, _)| drop(lifted(&form[..at])));
+    }
+    assert_eq!(lifted(&whole).1, json!([read]));
+    for broken in [
+        "<tool_call>{\"name\": \"read\", </tool_call>",
+        "<tool_call><function=read><parameter=path>a",
+        "<｜tool▁calls▁begin｜>?<｜tool▁calls▁end｜>",
+    ] {
+        assert_eq!(lifted(broken).1[0][0], "unreadable_call", "{broken}");
+    }
+}
+
+#[test]
+fn a_refusal_keeps_its_reason() {
+    let details =
+        json!({"type": "refusal", "category": "cyber", "explanation": "It is an exploit."});
+    let end = json!({"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": details}});
+    let decoded = read(Api::Anthropic, &sse(&[end])).unwrap();
+    assert_eq!(
+        (decoded.stop, text(&decoded).trim()),
+        (Stop::Refused, "[Refused: cyber: It is an exploit.]")
+    );
 }

@@ -36,7 +36,8 @@ pub fn models(
         names.insert(0, current.clone());
     }
     let item = |name: String| {
-        Item::new(&name, "").tagged(if name == current { "the parent's" } else { "" })
+        Item::new(&name, cx.listing.prices.get(&name).cloned().unwrap_or_default())
+            .tagged(if name == current { "the parent's" } else { "" })
     };
     let connect = Item::new(CONNECT, "").labelled("Add a provider…");
     let items = names.into_iter().map(item).chain([connect]).collect();

@@ -108,7 +108,11 @@ fn conversation(cx: &Context) -> Frame {
     if let kept @ 1.. = state.kept_out_tokens() {
         totals.push(format!("{} kept out", text::tokens(kept)));
     }
-    Frame { title, totals: Line::styled(totals.join(" · "), theme.muted), ..Frame::default() }
+    let progress = state.agent(AgentId::MAIN).and_then(Agent::progress).unwrap_or_default();
+    let note = Line::styled(text::one_line(&progress), theme.muted);
+    Frame {
+        title, note, totals: Line::styled(totals.join(" · "), theme.muted), ..Frame::default()
+    }
 }
 
 fn subagent(agent: &Agent, pinned: bool, width: u16, cx: &Context) -> Frame {
@@ -139,7 +143,14 @@ fn subagent(agent: &Agent, pinned: bool, width: u16, cx: &Context) -> Frame {
     ];
     let model = text::model_name(&agent.model);
     let traits = traits.iter().filter(|(holds, _)| *holds).map(|(_, word)| *word);
-    let note = traits.chain([model.as_str()]).collect::<Vec<_>>().join(" · ");
+    let progress = agent.progress().map(|it| text::one_line(&it));
+    let note = progress
+        .as_deref()
+        .into_iter()
+        .chain(traits)
+        .chain([model.as_str()])
+        .collect::<Vec<_>>()
+        .join(" · ");
 
     // Where the border is short, the checks, the cost and the start of the note are what stays.
     let badge = checks::badge(agent, theme);

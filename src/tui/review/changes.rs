@@ -19,6 +19,7 @@ pub struct File {
     pub change: FileChange,
     pub patches: Vec<Patch>,
     line_ends: Option<String>,
+    sizes: Vec<HunkSize>,
     /// For each hunk, or for the whole of a file that has none.
     pub taken: Vec<bool>,
 }
@@ -34,6 +35,7 @@ impl Changes {
         let file = |diff: &FileDiff| File {
             change: diff.change.clone(),
             patches: Patch::all(&diff.hunks, &diff.change.path.to_string_lossy()),
+            sizes: diff.hunks.iter().map(Hunk::size).collect(),
             line_ends: diff.line_ends.clone(),
             taken: vec![!diff.change.out_of_scope; diff.hunks.len().max(1)],
         };
@@ -73,7 +75,12 @@ impl Changes {
         let picked = |file: &File| {
             let hunks = (0..file.taken.len()).filter(|hunk| file.taken[*hunk]);
             let hunks = file.taken.contains(&false).then(|| hunks.collect());
-            PickedFile { path: file.change.path.clone(), hunks }
+            let left_out = file.sizes.iter().zip(&file.taken).filter(|(_, taken)| !**taken);
+            PickedFile {
+                path: file.change.path.clone(),
+                hunks,
+                left_out: left_out.map(|it| *it.0).collect(),
+            }
         };
         Some(self.files.iter().filter(|file| file.taken.contains(&true)).map(picked).collect())
     }

@@ -56,7 +56,9 @@ fn a_pick_takes_the_hunks_that_were_shown() {
     let hunks = &places.diff(&changes).unwrap()[0].hunks;
     assert_eq!((hunks.len(), hunks[1].old_start, hunks[1].new_start), (2, 8, 9));
     assert_eq!(hunks[1].lines[3], (LineKind::Added, "end".into()));
-    let pick = |path: &str, hunk| vec![PickedFile { path: path.into(), hunks: Some(vec![hunk]) }];
+    let pick = |path: &str, hunk| {
+        vec![PickedFile { left_out: Vec::new(), path: path.into(), hunks: Some(vec![hunk]) }]
+    };
     assert!(places.accept(&changes, Some(&pick("a", 2))).is_err());
     assert!(places.accept(&changes, Some(&pick("nothing", 0))).is_err());
     let accept = places.accept(&changes, Some(&pick("a", 1))).unwrap();

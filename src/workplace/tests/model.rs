@@ -64,7 +64,7 @@ fn pick_some(rng: &mut Rng, changes: &mut Vec<Change>) -> Pick {
     changes.retain(|&(file, ..)| {
         let (taken, path) = (rng.bool(), PathBuf::from(NAMES[file]));
         if pick.last().is_none_or(|last| last.path != path) {
-            pick.push(PickedFile { path, hunks: Some(Vec::new()) });
+            pick.push(PickedFile { left_out: Vec::new(), path, hunks: Some(Vec::new()) });
         }
         pick.last_mut().unwrap().hunks.as_mut().unwrap().extend(taken.then_some(hunks[file]));
         hunks[file] += 1;

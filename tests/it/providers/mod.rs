@@ -24,8 +24,12 @@ macro_rules! in_each_dialect {
     };
 }
 
+mod built_in;
+mod connecting;
 mod dialects;
 mod faults;
+mod models;
+mod recovery;
 mod setup;
 mod strictness;
 
@@ -47,4 +51,10 @@ fn fan_out(request: &Request, count: usize) -> Reply {
 /// The number of a subagent of [`fan_out`].
 fn job(request: &Request) -> Option<usize> {
     request.messages[0].text.split_once("Job ")?.1.split_once('.')?.0.parse().ok()
+}
+
+fn png(width: u32, height: u32) -> Vec<u8> {
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    image::GrayImage::new(width, height).write_to(&mut bytes, image::ImageFormat::Png).unwrap();
+    bytes.into_inner()
 }

@@ -199,7 +199,7 @@ impl<'a> Trail<'a> {
             .take(4)
             .filter_map(|it| it.split_once('\t')?.0.trim().parse().ok());
         let last_line = numbers.max().filter(|_| call.name == "read").unwrap_or(0);
-        if let Some(path) = &facts.wrote {
+        for path in facts.written() {
             self.see(path, &call.id, 0).fingerprint = None;
             self.acts.push(Act::Wrote(path));
             self.is_stashed = false;
@@ -241,7 +241,7 @@ impl<'a> Trail<'a> {
     /// The lines that its file tools added to a file or took from it, and the commands that edited it.
     pub fn edits_of(&self, path: &Path) -> impl Iterator<Item = &str> {
         let writes =
-            self.results.iter().filter(move |(_, it)| it.facts.wrote.as_deref() == Some(path));
+            self.results.iter().filter(move |(_, it)| it.facts.written().any(|it| it == path));
         let lines = writes.filter_map(|(_, it)| it.facts.diff.as_deref()).flat_map(str::lines);
         let is_of_file = move |edit: &Edit| edit.written().is_some_and(|it| agree(it, path));
         let commands = self.commands().filter(move |it| it.edits().any(is_of_file));

@@ -43,6 +43,8 @@ struct Shared {
     requests: Mutex<Vec<Arc<Request>>>,
     judge: Mutex<strict::Judge>,
     complaints: Mutex<Vec<String>>,
+    /// What other paths answer.
+    pages: Mutex<std::collections::HashMap<String, String>>,
     open: AtomicUsize,
     is_closed: AtomicBool,
     is_lenient: AtomicBool,
@@ -65,6 +67,7 @@ impl Mock {
             requests: Mutex::default(),
             judge: Mutex::default(),
             complaints: Mutex::default(),
+            pages: Mutex::default(),
             open: AtomicUsize::new(0),
             is_closed: AtomicBool::new(false),
             is_lenient: AtomicBool::new(false),
@@ -84,6 +87,11 @@ impl Mock {
     /// For other makers' programs, whose requests are not ours to judge.
     pub fn lenient(self) -> Self {
         self.shared.is_lenient.store(true, SeqCst);
+        self
+    }
+
+    pub fn page(&self, path: &str, body: serde_json::Value) -> &Self {
+        self.shared.pages.lock().unwrap().insert(path.to_owned(), body.to_string());
         self
     }
 

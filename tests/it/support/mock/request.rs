@@ -99,7 +99,14 @@ impl Request {
         let name = |tool: &Value| string(tool.get("name").unwrap_or(&tool["function"]["name"]));
         let (system, messages) = match dialect {
             Dialect::Chat => chat(&body),
-            Dialect::Responses => (string(&body["instructions"]), responses(&body)),
+            Dialect::Responses => {
+                let developer = list(&body["input"]).iter().filter(|it| it["role"] == "developer");
+                (
+                    developer
+                        .fold(string(&body["instructions"]), |all, it| all + &text(&it["content"])),
+                    responses(&body),
+                )
+            }
             Dialect::Anthropic => (text(&body["system"]), anthropic(&body)),
         };
         let (model, tools) =
@@ -179,7 +186,9 @@ fn responses(body: &Value) -> Vec<Message> {
     for item in list(&body["input"]) {
         if item["type"] == "function_call_output" {
             messages.push(result(&item["call_id"], &item["output"]));
-        } else if item["role"] == "user" || item["role"] == "developer" {
+        } else if item["role"] == "developer" {
+            continue;
+        } else if item["role"] == "user" {
             messages.push(message(Role::User, &item["content"]));
         } else {
             if messages.last().is_none_or(|last| last.role != Role::Assistant) {

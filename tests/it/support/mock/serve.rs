@@ -21,12 +21,20 @@ pub fn connection(shared: &Shared, stream: TcpStream) -> io::Result<()> {
         let header = |line: String| {
             line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
         };
-        let headers: BTreeMap<_, _> = lines.map_while(|line| header(line.ok()?)).collect();
+        let mut headers: BTreeMap<_, _> = lines.map_while(|line| header(line.ok()?)).collect();
         let mut body =
             vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body)?;
 
-        let dialect = match first.split([' ', '?']).nth(1).unwrap_or_default() {
+        let path = first.split([' ', '?']).nth(1).unwrap_or_default();
+        headers.insert(":path".into(), path.into());
+        let page = shared.pages.lock().unwrap().get(path).cloned();
+        let dialect = match path {
+            _ if let Some(page) = page => {
+                plain(&stream, 200, &page, &[])?;
+                continue;
+            }
+            _ if path.ends_with(":streamRawPredict") => Dialect::Anthropic,
             "/v1/chat/completions" => Dialect::Chat,
             "/v1/responses" => Dialect::Responses,
             "/v1/messages" => Dialect::Anthropic,
