@@ -26,6 +26,8 @@ for name; do
   tests+=("external::real::$name::")
 done
 
+python3 -m venv target/mcp-python
+target/mcp-python/bin/pip install --quiet --disable-pip-version-check mcp==2.4.1
 cargo test --locked --test it --no-run
 bwrap --dev-bind / / --unshare-net \
   cargo test --locked --offline --test it -- --ignored --test-threads 2 "${tests[@]}"

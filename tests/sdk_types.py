@@ -23,8 +23,10 @@ def faults(value, kind, where, extra):
     """Unlike pydantic, it refuses a key that the type lacks, unless that is among `extra`."""
     from typing_extensions import get_args, get_origin, get_type_hints, is_typeddict
 
-    kind = getattr(kind, "__value__", kind)
+    written, kind = kind, getattr(kind, "__value__", kind)
     origin, parts = get_origin(kind), get_args(kind)
+    if hasattr(get_origin(written), "__value__"):  # Nullable[T]
+        return [] if value is None else faults(value, get_args(written)[0], where, extra)
     if origin in (typing.Union, types.UnionType):
         return min((faults(value, part, where, extra) for part in parts), key=lambda it: (len(it), -len(str(it))))
     if origin is typing.Annotated:

@@ -66,7 +66,7 @@ pub fn judge(reported: &Reported, deed: &Deed, cx: &Context) -> Result<Vec<Appro
             let (name, input) = (reported.own_name(), reported.call.raw_input.as_ref());
             standing.grant.tools.push(name.clone());
             let subject = input.map_or(reported.call.title.clone(), ToString::to_string);
-            calls.push((asked(&name, subject), Action::Mcp { name, read_only: false }))
+            calls.push((asked(&name, subject), Action::Mcp { name, alias: None, read_only: false }))
         }
     }
     let mut approvals = Vec::new();

@@ -16,7 +16,7 @@ const OLD_RESULT_BYTES: usize = 3000;
 
 impl Run {
     /// Each of the `overflows` so far shows that the window is smaller than it was thought to be.
-    pub(super) async fn compact(&mut self, model: &Model, overflows: u32) -> Result<(), End> {
+    pub(super) async fn compact(&mut self, model: &Model, overflows: u32) -> Result<String, End> {
         let held = estimate(self.history.messages());
         let free =
             model.window().map(|window| window.saturating_sub(preamble_tokens(&self.preamble)));
@@ -60,7 +60,7 @@ impl Run {
         }));
         self.history = History::new(vec![message.clone()], 0, Vec::new());
         self.cx.host.record(Event::Compacted(message)).await;
-        Ok(())
+        Ok(summary)
     }
 
     /// The history goes as plain text, so that it can be cut to fit wherever it must.

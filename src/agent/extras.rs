@@ -95,6 +95,7 @@ impl Run {
 
     /// Runs the stop hooks. `blocks` counts how often they have sent it back.
     pub(super) async fn is_sent_back(&mut self, blocks: &mut u32, may_go_on: bool) -> bool {
+        self.keep_transcript().await;
         let stop =
             || Occasion::Stop { again: *blocks > 0, last_message: self.history.last_words() };
         let Some(reason) = self.cx.fire(stop).await.block else { return false };

@@ -1,5 +1,6 @@
 //! The loop that every agent runs: ask the model, run the calls, repeat.
 
+mod briefing;
 mod calls;
 mod compact;
 mod ending;
@@ -33,6 +34,10 @@ pub struct Run {
     pub history: History,
     /// As of its last step.
     pub effort: Option<String>,
+    /// How many of its messages are in the transcript for hooks.
+    pub transcribed: usize,
+    /// The mistakes in instruction files that the user has been told of.
+    pub reported: std::collections::HashSet<String>,
 }
 
 impl Run {
@@ -47,6 +52,7 @@ impl Run {
         let (mut compacted, mut stop_blocks) = (false, 0);
         loop {
             let was_last = self.history.is_wrapped_up() || (self.cx.spec.single && replies > 0);
+            self.keep_transcript().await;
             let answered = self.answer_calls(was_last).await;
             if answered > 0 && (was_last || self.history.is_cut_short()) {
                 self.is_sent_back(&mut stop_blocks, false).await;
@@ -55,12 +61,14 @@ impl Run {
             if let Some(advice) = habits.follow(self.history.last_calls(answered), &self.cx) {
                 self.tell(advice).await;
             }
+            self.bring_instructions(answered).await;
 
             self.cx.place.check_present().map_err(|gone| self.stopped(gone))?;
             let step = self.cx.host.step().await.ok_or_else(|| self.history.cancelled(""))?;
             let step = step.map_err(End::Paused)?;
             self.effort = step.effort;
             self.take_mail(step.mail, replies == 0).await;
+            self.fill_in_skills().await;
             if external(&step.model).is_some() {
                 return Ok(End::Switched);
             }
@@ -74,10 +82,12 @@ impl Run {
             let full = overflows > 0 || (!done && self.history.fills(&model, &self.preamble));
             if !compacted && (step.compact || full) && self.history.can_shrink() {
                 let answer = done.then(|| self.answer());
-                self.cx
-                    .fire(|| Occasion::Compact(if step.compact { "manual" } else { "auto" }))
-                    .await;
-                self.compact(&model, overflows).await?;
+                let trigger = if step.compact { "manual" } else { "auto" };
+                self.keep_transcript().await;
+                self.cx.fire(|| Occasion::Compact(trigger)).await;
+                let summary = self.compact(&model, overflows).await?;
+                self.transcribed = 0;
+                self.cx.fire(|| Occasion::Compacted { trigger, summary }).await;
                 if self.cx.host.agent.is_main() {
                     self.equip().await;
                 }
@@ -157,6 +167,9 @@ impl Run {
         for bytes in broken.into_iter().filter(|bytes| *bytes > 0) {
             let usage = model.estimate(&request, self.history.counted(), bytes);
             host.record(Event::Spent { model: model.name().to_owned(), usage }).await;
+        }
+        if let Some(Err(Fault::Pause(cause) | Fault::Fatal(cause))) = &answer {
+            self.cx.fire(|| Occasion::Failed(cause.clone())).await;
         }
         match answer {
             Some(Ok((reply, usage))) => {

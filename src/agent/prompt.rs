@@ -57,6 +57,8 @@ pub struct Surroundings<'a> {
     pub agent_types: Option<String>,
     /// The skills that it can use.
     pub skills: String,
+    /// What its MCP servers say of their use.
+    pub servers: String,
 }
 
 pub fn checks(commands: &[String]) -> String {
@@ -121,6 +123,7 @@ fn system(parts: &[&str], around: &Surroundings) -> String {
         &join(parts),
         &types,
         &titled("Skills", &around.skills),
+        &titled("MCP servers", &around.servers),
         &place,
         &titled(INSTRUCTIONS_TITLE, around.instructions),
     ])

@@ -29,7 +29,7 @@ impl Disk {
         self.seen.iter().any(|(path, then)| stamp(path) != *then)
     }
 
-    fn exists(&mut self, path: &Path) -> bool {
+    pub fn exists(&mut self, path: &Path) -> bool {
         let stamp = stamp(path);
         self.seen.push((path.to_owned(), stamp));
         stamp.is_some()

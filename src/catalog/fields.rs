@@ -40,6 +40,8 @@ const OTHER_KEYS: &[&str] = &[
     "steps",
     "disable",
     "argumenthint",
+    "arguments",
+    "paths",
     "disablemodelinvocation",
     "userinvocable",
     "agent",

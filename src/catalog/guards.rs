@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::finding::Notes;
 use super::json::{Lines, is_remark};
 use super::places::{Kind, PROJECT_SETTINGS};
-use super::{Catalog, mcp_safe};
+use super::{Catalog, mcp_safe, unhonoured};
 use crate::config::{
     Effect, Flags, Paths, PermissionKey, Permissions, Settings, nearest, parse_json, parse_toml,
     read_text,
@@ -24,10 +24,9 @@ const LOOSENING: [&str; 5] = [
     "workingDirectoriesAsGiven",
 ];
 /// Keys beside it that limit Claude Code, and what does the same here.
-const UNHONOURED: [(&str, &str); 4] = [
+const UNHONOURED: [(&str, &str); 3] = [
     ("sandbox", "use `[sandbox]` in config.toml, and `Read` or `Edit` deny rules"),
     ("ignorePatterns", "use `Read` deny rules"),
-    ("disabledMcpjsonServers", "use `mcp__SERVER` deny rules"),
     ("deniedMcpServers", "use `mcp__SERVER` deny rules"),
 ];
 
@@ -55,6 +54,22 @@ impl Catalog {
         self.findings.append(&mut findings);
     }
 
+    /// Takes out those that `/add-dir` would refuse too.
+    pub fn check_folders(&mut self, paths: &Paths, folders: &mut Vec<std::path::PathBuf>) {
+        let is_unfit = |it: &mut std::path::PathBuf| {
+            !it.is_dir()
+                || paths
+                    .home
+                    .iter()
+                    .chain([&paths.config, &paths.data])
+                    .any(|own| own.starts_with(&it))
+        };
+        for path in folders.extract_if(.., is_unfit) {
+            let message = "the settings add this folder, but it is missing, or holds your home folder or Outrider's own";
+            Notes { path: &path, findings: &mut self.findings }.warn(1, "skipped", message);
+        }
+    }
+
     /// Those of a `config.toml` that holds `text`.
     pub(super) fn check_permissions(&self, all: &Permissions, text: &str, notes: &mut Notes) {
         for (&effect, rules) in Effect::ALL.iter().zip([&all.allow, &all.ask, &all.deny]) {
@@ -78,6 +93,19 @@ impl Catalog {
                 let message = format!("`{key}` has no effect in Outrider; {remedy}");
                 notes.warn(lines.from(key).first, "unknown-key", message);
             }
+            let is_new = |key: &String| {
+                !self
+                    .findings
+                    .iter()
+                    .any(|it| it.path == place.path && it.message.contains(&format!("`{key}`")))
+            };
+            let rest = file
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| is_new(key))
+                .map(|(key, _)| (key.clone(), Value::Null));
+            unhonoured::check_keys(&rest.collect(), unhonoured::SETTINGS, &lines, notes);
         }
         self.findings.append(&mut findings);
     }

@@ -23,11 +23,16 @@ words! {
         SessionStart = "SessionStart",
         UserPromptSubmit = "UserPromptSubmit",
         PreToolUse = "PreToolUse",
+        PermissionRequest = "PermissionRequest",
+        PermissionDenied = "PermissionDenied",
         PostToolUse = "PostToolUse",
+        PostToolUseFailure = "PostToolUseFailure",
         SubagentStart = "SubagentStart",
         SubagentStop = "SubagentStop",
         Stop = "Stop",
+        StopFailure = "StopFailure",
         PreCompact = "PreCompact",
+        PostCompact = "PostCompact",
         Notification = "Notification",
         SessionEnd = "SessionEnd",
     }
@@ -56,6 +61,8 @@ pub struct Hook {
     pub args: Option<Vec<String>>,
     pub timeout: Duration,
     pub blocks_on_failure: bool,
+    /// Nobody waits for it, so it decides nothing.
+    pub is_async: bool,
     /// False where something in its declaration is not understood.
     pub may_approve: bool,
     /// Its `statusMessage`, for its line in the pane.
@@ -84,7 +91,7 @@ impl Hook {
     pub fn runs_the_same_as(&self, other: &Self) -> bool {
         let anywhere = Path::new("");
         (&self.command, &self.args) == (&other.command, &other.args)
-            && self.blocks_on_failure == other.blocks_on_failure
+            && (self.blocks_on_failure, self.is_async) == (other.blocks_on_failure, other.is_async)
             && self.variables(anywhere).eq(other.variables(anywhere))
     }
 }

@@ -72,6 +72,7 @@ impl Reader<'_, '_> {
             args: None,
             timeout: DEFAULT_TIMEOUT,
             blocks_on_failure: false,
+            is_async: false,
             may_approve: true,
             status: None,
             source: self.source.clone(),
@@ -127,8 +128,13 @@ impl Reader<'_, '_> {
             }
             "statusmessage" => hook.status = value.as_str().map(|text| first_line(text, 80)),
             "shell" if word == "bash" => {}
+            "rewakemessage" | "rewakesummary" => {
+                let message = format!("`{key}` has no effect in Outrider");
+                self.notes.warn(hook.line, "unknown-key", message);
+            }
             "shell" => self.fault(hook, "hooks run in bash, whatever `shell` says", "use `args`"),
             "once" | "async" | "asyncrewake" if truth(value) == Some(false) => {}
+            "async" if truth(value) == Some(true) => hook.is_async = true,
             "once" | "async" | "asyncrewake" => {
                 hook.may_approve = false;
                 let message = format!(
@@ -150,7 +156,11 @@ impl Reader<'_, '_> {
     }
 
     fn is_about_calls(&self) -> bool {
-        matches!(self.event, HookEvent::PreToolUse | HookEvent::PostToolUse)
+        use HookEvent::*;
+        matches!(
+            self.event,
+            PreToolUse | PermissionRequest | PermissionDenied | PostToolUse | PostToolUseFailure
+        )
     }
 
     fn matcher(&mut self, hook: &mut Hook, value: &Value) {

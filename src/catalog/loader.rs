@@ -9,9 +9,12 @@ use super::finding::Notes;
 use super::front_matter::{Document, truth};
 use super::json::{self, Lines};
 use super::origin::Plugin;
+use super::other_tools::Switches;
 use super::places::{self, Kind, Place};
 use super::roster::{Named, Roster};
-use super::{AgentType, Catalog, Origin, PipelineFile, Skill, hook_file, mcp_file, pipeline};
+use super::{
+    AgentType, Catalog, Origin, PipelineFile, Skill, hook_file, mcp_file, pipeline, unhonoured,
+};
 use crate::protocol::TrustItem;
 
 const BUILT_IN: &[&str] = &[
@@ -29,16 +32,17 @@ const BUILT_IN: &[&str] = &[
 ];
 
 impl Catalog {
+    pub(super) fn empty(places: &[Place], trusted: bool) -> Self {
+        Self { trusted, switches: Switches::read(places), ..Self::default() }
+    }
+
     /// Earlier places win a name. Plugins come last of all, so that they never hide anything.
-    pub(super) fn from_places(places: Vec<Place>, trusted: bool) -> Self {
-        let mut catalog = Self { trusted, ..Self::default() };
+    pub(super) fn add_all(&mut self, places: Vec<Place>) {
         let (plugins, others): (Vec<_>, _) =
             places.into_iter().partition(|it| matches!(it.kind, Kind::Plugins | Kind::Plugin));
-        others.iter().for_each(|place| catalog.add(place));
-        catalog.add_built_in();
-        plugins.iter().for_each(|place| catalog.add(place));
-        catalog.check_claude_settings();
-        catalog
+        others.iter().for_each(|place| self.add(place));
+        self.add_built_in();
+        plugins.iter().for_each(|place| self.add(place));
     }
 
     fn add_built_in(&mut self) {
@@ -64,6 +68,7 @@ impl Catalog {
     }
 
     fn add(&mut self, Place { kind, path, origin }: &Place) {
+        let root = path;
         let paths = match kind {
             Kind::Agents | Kind::Commands => self.disk.files(path, "md"),
             Kind::Pipelines => self.disk.files(path, "toml"),
@@ -77,7 +82,19 @@ impl Catalog {
             let notes = &mut Notes { path, findings: &mut findings };
             match kind {
                 Kind::Agents => self.add_agent(origin.at(path), notes),
-                Kind::Skills | Kind::Commands => self.add_skill(origin.at(path), notes),
+                Kind::Skills => self.add_skill(origin.at(path), false, notes),
+                Kind::Commands => {
+                    let folders = path
+                        .parent()
+                        .and_then(|it| it.strip_prefix(root).ok())
+                        .into_iter()
+                        .flatten();
+                    let folders = folders.map(|name| format!("{}:", name.display())).collect();
+                    let has_twin = paths
+                        .iter()
+                        .any(|other| other != path && other.file_name() == path.file_name());
+                    self.add_skill(Origin { folders, ..origin.at(path) }, has_twin, notes)
+                }
                 Kind::Pipelines => self.add_pipeline(origin.at(path), notes),
                 Kind::Plugins | Kind::Plugin => self.add_plugin(path, origin),
                 Kind::Hooks | Kind::Settings | Kind::Mcp => {
@@ -91,6 +108,12 @@ impl Catalog {
     fn add_agent(&mut self, source: Origin, notes: &mut Notes) -> Option<()> {
         let document = Document::parse(&self.disk.read(notes)?, notes)?;
         let mut agent = AgentType::read(&document, source, notes)?;
+        unhonoured::check_front_matter(&document, unhonoured::OF_AGENTS, notes);
+        if !agent.hooks.is_empty() && self.are_hooks_off(&agent.source, notes) {
+            let servers = std::mem::take(&mut agent.mcp_servers);
+            agent.disarm();
+            agent.mcp_servers = servers;
+        }
         let runs_code = !agent.hooks.is_empty() || !agent.mcp_servers.is_empty();
         if runs_code && !self.may_run(&agent.source, excerpt(&document, &["hooks", "mcpservers"])) {
             agent.disarm();
@@ -98,9 +121,18 @@ impl Catalog {
         enrol(&mut self.agents, agent, &document, notes)
     }
 
-    fn add_skill(&mut self, source: Origin, notes: &mut Notes) -> Option<()> {
+    fn add_skill(&mut self, source: Origin, has_twin: bool, notes: &mut Notes) -> Option<()> {
         let document = Document::parse(&self.disk.read(notes)?, notes)?;
         let mut skill = Skill::read(&document, source, notes)?;
+        unhonoured::check_front_matter(&document, unhonoured::OF_SKILLS, notes);
+        if has_twin || self.skills.has(&skill.name) {
+            skill.name.insert_str(0, &skill.source.folders);
+        }
+        skill.runs_commands = !self.switches.no_skill_commands;
+        if !skill.hooks.is_empty() && self.are_hooks_off(&skill.source, notes) {
+            // What it approves may have relied on them.
+            (skill.hooks, skill.allowed_tools) = Default::default();
+        }
         let runs_code = !skill.hooks.is_empty() || !skill.allowed_tools.is_empty();
         if runs_code && !self.may_run(&skill.source, excerpt(&document, &["allowedtools", "hooks"]))
         {
@@ -128,7 +160,8 @@ impl Catalog {
         let (file, lines) = (json::parse(&text, kind != Kind::Mcp, notes)?, Lines::of_file(&text));
         match (kind, json::get(&file, "hooks")) {
             (Kind::Mcp, _) => self.add_servers(&file, &lines, source, notes),
-            _ if json::get(&file, "disableAllHooks").and_then(truth) == Some(true) => {}
+            _ if source.plugin.is_some()
+                && json::get(&file, "disableAllHooks").and_then(truth) == Some(true) => {}
             (Kind::Hooks, None) => self.add_hooks(&file, &lines, source, notes),
             _ => {
                 hook_file::check_strays(&file, &lines, notes);
@@ -143,17 +176,47 @@ impl Catalog {
     fn add_hooks(&mut self, events: &Value, lines: &Lines, source: &Origin, notes: &mut Notes) {
         let mut hooks = Vec::new();
         hook_file::read(events, lines, source, &mut hooks, notes);
-        if !hooks.is_empty() && self.may_run(source, format!("hooks: {events:#}")) {
+        if !hooks.is_empty()
+            && !self.are_hooks_off(source, notes)
+            && self.may_run(source, format!("hooks: {events:#}"))
+        {
             self.hooks.append(&mut hooks);
         }
     }
 
-    fn add_servers(&mut self, file: &Value, lines: &Lines, source: &Origin, notes: &mut Notes) {
-        let servers = mcp_file::read(file, lines, source, notes);
-        if servers.is_empty() || !self.may_run(source, format!("{file:#}")) {
+    fn are_hooks_off(&self, source: &Origin, notes: &mut Notes) -> bool {
+        let are_off = self.switches.stops_hooks_of(source);
+        if are_off {
+            notes.warn(1, "skipped", "its hooks do not run, since `disableAllHooks` is set");
+        }
+        are_off
+    }
+
+    pub(super) fn add_servers(
+        &mut self,
+        file: &Value,
+        lines: &Lines,
+        source: &Origin,
+        notes: &mut Notes,
+    ) {
+        let mut servers = mcp_file::read(file, lines, source, notes);
+        let is_switchable = source.in_project && source.plugin.is_none();
+        servers.retain(|it| !is_switchable || !self.switches.disabled_servers.contains(&it.name));
+        if source.is_borrowed {
+            // One by one, and without the values of their variables and headers, which may be secrets.
+            servers.retain(|it| self.may_run(source, it.describe()));
+        } else if servers.is_empty() || !self.may_run(source, format!("{file:#}")) {
             return;
         }
         for mut server in servers {
+            if let Some(plugin) = &source.plugin {
+                let long = format!("plugin_{}_{}", plugin.name, server.name);
+                *if source.is_borrowed {
+                    &mut server.name
+                } else {
+                    server.alias.insert(String::new())
+                } = long;
+            }
             let is_taken =
                 |name: &str| self.mcp_servers.iter().any(|it| it.name.eq_ignore_ascii_case(name));
             if is_taken(&server.name) {
@@ -172,9 +235,12 @@ impl Catalog {
         let text = self.disk.read(notes).unwrap_or_default();
         let manifest = json::parse(&text, false, notes).unwrap_or_default();
         let folder = root.file_name()?.to_string_lossy();
-        let name = json::get_str(&manifest, "name").unwrap_or(&folder).to_owned();
+        let (known, data) = origin.plugin.as_ref().map(|it| (&*it.name, it.data.clone())).unzip();
+        let name = json::get_str(&manifest, "name").or(known).unwrap_or(&folder).to_owned();
+        unhonoured::check_keys(&manifest, unhonoured::MANIFEST, &Lines::of_file(&text), notes);
+        unhonoured::check_plugin(root, notes);
         let origin = Origin {
-            plugin: Some(Arc::new(Plugin { name, root: root.to_owned() })),
+            plugin: Some(Arc::new(Plugin { name, root: root.to_owned(), data: data.flatten() })),
             ..origin.clone()
         };
 
@@ -203,7 +269,11 @@ impl Catalog {
                         );
                     }
                     (None, Kind::Mcp) => self.add_servers(item, &lines, &origin.at(&path), notes),
-                    (None, _) => {}
+                    (None, _) => notes.warn(
+                        lines.first,
+                        "bad-value",
+                        format!("only paths count in `{key}`, so this entry has no effect"),
+                    ),
                 }
             }
         }
@@ -214,7 +284,12 @@ impl Catalog {
 
     /// Whether `text`, which runs code or approves calls, may take effect.
     fn may_run(&mut self, source: &Origin, text: String) -> bool {
-        if source.in_project {
+        if source.is_borrowed {
+            let item = TrustItem { path: source.path.clone().unwrap_or_default(), text };
+            let answer = self.consent.to(&item);
+            self.borrowed_items.extend(answer.is_none().then_some(item));
+            return answer == Some(true);
+        } else if source.in_project {
             self.trust_items.extend(source.path.clone().map(|path| TrustItem { path, text }));
         }
         self.trusted || !source.in_project

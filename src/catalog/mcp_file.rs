@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Origin;
 use super::finding::Notes;
 use super::front_matter::{Document, squeeze, truth};
 use super::json::{Lines, get, get_str, items};
+use super::{Origin, unhonoured};
 use crate::protocol::first_line;
 
 const MAX_SERVERS: usize = 200;
@@ -16,14 +16,41 @@ const MAX_SERVERS: usize = 200;
 #[derive(Debug, Clone, PartialEq)]
 pub struct McpServer {
     pub name: String,
+    /// The name that Claude Code would give it, by which a plugin's own rules and hooks know it.
+    pub alias: Option<String>,
     pub transport: Transport,
+    /// Codex's lists of the only tools to offer, and of those not to.
+    pub only: Option<Vec<String>>,
+    pub except: Vec<String>,
     pub source: Origin,
+}
+
+/// For a server that does not register clients by itself.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct OAuthClient {
+    pub id: Option<String>,
+    pub port: u16,
+}
+
+impl McpServer {
+    /// Without the values that may be secrets.
+    pub fn describe(&self) -> String {
+        let (what, values) = match &self.transport {
+            Transport::Stdio { command, args, env, .. } => {
+                (args.iter().fold(command.clone(), |all, it| all + " " + it), env)
+            }
+            Transport::Http { url, headers, .. } => {
+                (url.split('?').next().unwrap_or_default().to_owned(), headers)
+            }
+        };
+        values.keys().fold(format!("{}: {what}", self.name), |all, name| format!("{all} [{name}]"))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Transport {
-    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
-    Http { url: String, headers: BTreeMap<String, String> },
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String>, cwd: String },
+    Http { url: String, headers: BTreeMap<String, String>, oauth: OAuthClient },
 }
 
 /// A list may also hold bare names, which refer to servers that every agent shares.
@@ -60,7 +87,18 @@ pub(super) fn read(
     let servers = servers.filter(|(_, server)| server.is_object() && is_on(server));
     let read = |(name, server): (&String, &Value)| match transport(server) {
         Ok(transport) => {
-            Some(McpServer { name: name.trim().to_owned(), transport, source: source.clone() })
+            unhonoured::check_keys(server, unhonoured::SERVER, &lines.from(name), notes);
+            let names = |key| get(server, key).map(|list| items(list).iter().map(text).collect());
+            let (only, except) =
+                (names("enabled_tools"), names("disabled_tools").unwrap_or_default());
+            Some(McpServer {
+                name: name.trim().to_owned(),
+                alias: None,
+                transport,
+                only,
+                except,
+                source: source.clone(),
+            })
         }
         Err(cause) => {
             let message = format!("the MCP server `{}` is skipped: {cause}", first_line(name, 60));
@@ -90,8 +128,14 @@ fn transport(server: &Value) -> Result<Transport, &'static str> {
             command: command.trim().to_owned(),
             args: words.collect(),
             env: map("env"),
+            cwd: get_str(server, "cwd").unwrap_or_default().to_owned(),
         }),
-        (None, Some(url)) => Ok(Transport::Http { url: url.to_owned(), headers: map("headers") }),
+        (None, Some(url)) => {
+            let oauth = get(server, "oauth").unwrap_or(&Value::Null);
+            let port = get(oauth, "callbackPort").and_then(|it| text(it).parse().ok()).unwrap_or(0);
+            let oauth = OAuthClient { id: get_str(oauth, "clientId").map(String::from), port };
+            Ok(Transport::Http { url: url.to_owned(), headers: map("headers"), oauth })
+        }
         (None, None) => Err("give it a `command` to run, or a `url` to connect to"),
     }
 }

@@ -17,34 +17,48 @@ mod json;
 mod lint;
 mod loader;
 mod mcp_file;
+mod mentions;
 mod origin;
+mod other_tools;
 mod pipeline;
 mod places;
 mod roster;
 mod skill;
+mod skill_body;
 pub mod template;
 #[cfg(test)]
 mod tests;
 mod tool_names;
 mod tool_set;
+mod unhonoured;
 
 use std::sync::Arc;
 
 pub use agent::AgentType;
 pub use finding::{Finding, Severity};
 pub use hook_file::{Hook, HookEvent, HookLevel};
-pub use instructions::instructions;
+pub use instructions::Instruction;
 pub use lint::lint;
-pub use mcp_file::{McpServer, Transport};
+pub use mcp_file::{McpServer, OAuthClient, Transport};
 pub use origin::Origin;
 pub use pipeline::{PipelineFile, items};
 pub use skill::Skill;
+pub use skill_body::words;
 pub use tool_names::{mcp_safe, other_names, own_tools, tool_of};
 
-use crate::config::Paths;
+use crate::config::{self, Consent, Paths};
 use crate::policy::AGENT_ALIASES;
 use crate::protocol::TrustItem;
 use roster::{Named, Roster};
+
+/// What may take effect besides the user's own files and what they have said yes to.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Trusted {
+    Nothing,
+    Project,
+    /// Also all that is installed for other tools.
+    Everything,
+}
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -57,7 +71,12 @@ pub struct Catalog {
     pub findings: Vec<Finding>,
     /// The parts of the project's files that take effect only once it is trusted.
     pub trust_items: Vec<TrustItem>,
+    /// The hooks and servers that were installed for another tool, and wait for the user's yes.
+    pub borrowed_items: Vec<TrustItem>,
+    pub instructions: Vec<Instruction>,
     trusted: bool,
+    consent: Consent,
+    switches: other_tools::Switches,
     /// Every file that was looked for, whether or not it is in use.
     files: Vec<places::Place>,
     disk: disk::Disk,
@@ -65,11 +84,21 @@ pub struct Catalog {
 
 impl Catalog {
     /// Blocks. Unless `trusted`, the project's hooks, MCP servers and `allowed-tools` are left out.
-    pub fn load(paths: &Paths, trusted: bool) -> Self {
+    pub fn load(paths: &Paths, trusted: Trusted) -> Self {
         let mut places = places::of_project(paths);
         places.extend(places::of_user(paths));
-        let mut catalog = Self::from_places(places, trusted);
-        instructions::check(paths, &mut catalog.findings);
+        let consent = if trusted == Trusted::Everything {
+            Consent::to_everything()
+        } else {
+            Consent::read(paths)
+        };
+        let mut catalog = Self { consent, ..Self::empty(&places, trusted >= Trusted::Project) };
+        let borrowed = catalog.read_other_tools(paths);
+        places.extend(catalog.installed_plugins(paths));
+        catalog.add_all(places);
+        borrowed.into_iter().for_each(|servers| catalog.add_borrowed(servers));
+        catalog.read_instructions(paths);
+        catalog.check_claude_settings();
         catalog
     }
 
@@ -141,7 +170,9 @@ impl Catalog {
     }
 }
 
-/// [`Catalog::trust_items`], without loading the user's own files. Blocks.
-pub fn trust_items(paths: &Paths) -> Vec<TrustItem> {
-    Catalog::from_places(places::of_project(paths), false).trust_items
+/// Whether the user has trusted the project's files as they are now. Blocks.
+pub fn remembered_trust(paths: &Paths) -> Trusted {
+    let items =
+        [config::trust_items(paths), Catalog::load(paths, Trusted::Project).trust_items].concat();
+    if config::is_trusted(paths, &items) { Trusted::Project } else { Trusted::Nothing }
 }

@@ -11,12 +11,18 @@ pub struct Origin {
     pub plugin: Option<Arc<Plugin>>,
     /// It came with the project, and so runs nothing until the user trusts that.
     pub in_project: bool,
+    /// It was installed for another tool, and so runs nothing without the user's yes.
+    pub is_borrowed: bool,
+    /// Those that a command lies in, as `web:`.
+    pub folders: String,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Plugin {
     pub name: String,
     pub root: PathBuf,
+    /// Where it keeps what outlasts its updates.
+    pub data: Option<PathBuf>,
 }
 
 impl Origin {
@@ -46,7 +52,9 @@ impl Origin {
     ) -> impl Iterator<Item = (&'static str, &'a Path)> {
         let plugin =
             self.plugin.as_ref().map(|plugin| ("CLAUDE_PLUGIN_ROOT", plugin.root.as_path()));
-        [("CLAUDE_PROJECT_DIR", project)].into_iter().chain(plugin)
+        let data =
+            self.plugin.iter().filter_map(|it| Some(("CLAUDE_PLUGIN_DATA", it.data.as_deref()?)));
+        [("CLAUDE_PROJECT_DIR", project)].into_iter().chain(plugin).chain(data)
     }
 
     /// Fills those in, where the text has them as `${NAME}`.

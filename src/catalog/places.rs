@@ -44,13 +44,17 @@ const OF_OTHER_TOOLS: &[(Kind, &str)] = &[
     (Kind::Agents, ".opencode/agent"),
     (Kind::Agents, ".opencode/agents"),
     (Kind::Skills, ".claude/skills"),
+    (Kind::Skills, ".agents/skills"),
     (Kind::Commands, ".claude/commands"),
     (Kind::Settings, ".claude/settings.json"),
     (Kind::Settings, ".claude/settings.local.json"),
 ];
 
-const IN_HOME_ALONE: &[(Kind, &str)] =
-    &[(Kind::Agents, ".config/opencode/agent"), (Kind::Agents, ".config/opencode/agents")];
+const IN_HOME_ALONE: &[(Kind, &str)] = &[
+    (Kind::Agents, ".config/opencode/agent"),
+    (Kind::Agents, ".config/opencode/agents"),
+    (Kind::Skills, ".codex/skills"),
+];
 
 pub const IN_PLUGIN: &[(Kind, &str)] = &[
     (Kind::Agents, "agents"),

@@ -38,6 +38,10 @@ impl<T: Named> Roster<T> {
         &self.entries
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.by_name.contains_key(&name.to_lowercase())
+    }
+
     /// The first of a name wins and is the error, but a plugin's gives way to `PLUGIN:NAME`.
     pub fn add(&mut self, mut entry: T) -> Result<(), &T> {
         if self.by_name.contains_key(&entry.name().to_lowercase())
@@ -54,7 +58,8 @@ impl<T: Named> Roster<T> {
         Ok(())
     }
 
-    /// By its name in any case or punctuation, as `PLUGIN:NAME`, or by its file's name.
+    /// By its name in any case or punctuation, as `PLUGIN:NAME` or `FOLDER:NAME`, or by its file's
+    /// name where no other folder has that.
     pub fn get(&self, name: &str) -> Option<&Arc<T>> {
         if let Some(&at) = self.by_name.get(&name.trim().to_lowercase()) {
             return Some(&self.entries[at]);
@@ -64,7 +69,13 @@ impl<T: Named> Roster<T> {
             |spell: fn(&T) -> String| self.entries.iter().find(|it| squeeze(&spell(it)) == wanted);
         find(|it| it.name().to_owned())
             .or_else(|| find(|it| it.source().qualify(it.name())))
-            .or_else(|| find(|it| it.source().file_name()))
+            .or_else(|| find(|it| it.source().folders.clone() + &it.source().file_name()))
+            .or_else(|| {
+                find(|it| {
+                    it.source().qualify(&(it.source().folders.clone() + &it.source().file_name()))
+                })
+            })
+            .or_else(|| find(|it| it.source().file_name()).filter(|it| !it.name().contains(':')))
     }
 
     /// The error for a name that is not here. It doubles as a search of names and descriptions.

@@ -1,9 +1,6 @@
 //! A skill: instructions that a user or a model calls up by name.
 
 use std::path::Path;
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
 
 use super::finding::Notes;
 use super::front_matter::{Document, squeeze};
@@ -17,7 +14,11 @@ pub struct Skill {
     pub name: String,
     pub description: String,
     pub argument_hint: String,
+    /// The names of its arguments, in their order.
+    pub arguments: Vec<String>,
     pub body: String,
+    /// Whether the commands in its body are run.
+    pub runs_commands: bool,
     pub for_models: bool,
     pub for_users: bool,
     /// Permission rules that hold while it is active.
@@ -58,6 +59,14 @@ impl Skill {
                 None => description,
             },
             argument_hint: first_line(&document.text("argumenthint").unwrap_or_default(), 80),
+            arguments: document
+                .text("arguments")
+                .iter()
+                .flat_map(|names| names.split(|c: char| !c.is_alphanumeric() && c != '_'))
+                .filter(|it| !it.is_empty())
+                .map(String::from)
+                .collect(),
+            runs_commands: true,
             for_models: !document.limit("disablemodelinvocation", true, notes),
             for_users: !document.limit("userinvocable", false, notes),
             allowed_tools: document
@@ -89,7 +98,7 @@ impl Skill {
         Some(skill)
     }
 
-    fn folder(&self) -> &Path {
+    pub(super) fn folder(&self) -> &Path {
         self.source.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
     }
 
@@ -102,12 +111,17 @@ impl Skill {
     }
 
     /// The permission rules that hold while it is active: its own, and reading its folder.
-    pub fn approvals(&self) -> Vec<String> {
+    pub fn approvals(&self, project: &Path) -> Vec<String> {
         // A project's files need no rule, and a link among them could lead anywhere.
         let folders = [Some(self.folder().to_owned()), self.folder().canonicalize().ok()];
         let folders = folders.into_iter().flatten().filter(|_| !self.source.in_project);
         let reading = folders.map(|folder| format!("Read(/{}/**)", folder.display()));
-        self.allowed_tools.iter().cloned().chain(reading).collect()
+        let filled = |rule: &String| {
+            self.source
+                .fill(rule, project)
+                .replace("${CLAUDE_SKILL_DIR}", &self.folder().to_string_lossy())
+        };
+        self.allowed_tools.iter().map(filled).chain(reading).collect()
     }
 
     /// What a model reads when the skill is used.
@@ -126,57 +140,10 @@ impl Skill {
             brief: Brief { prompt: self.instructions(arguments, project), ..Brief::default() },
             subagent_type: self.agent.clone(),
             skill: Some(self.name.clone()),
+            inserts: self.inserts(arguments, project),
             ..Task::default()
         }
     }
-
-    /// The body with its placeholders filled in. Arguments are text: they are not searched for more.
-    pub(super) fn render(&self, arguments: &str, project: &Path) -> String {
-        static PLACEHOLDER: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r"\$ARGUMENTS\[([0-9]+)\]|\$([0-9]+)|\$ARGUMENTS|\$\{[A-Z_]+\}").ok()
-        });
-        let arguments = arguments.trim();
-        let words = words(arguments);
-        let mut used = false;
-        let fill = |found: &Captures| {
-            if let Some(index) = found.get(1).or(found.get(2)) {
-                // Without such an argument it is more likely a price or a shell's variable.
-                let word = index.as_str().parse().ok().and_then(|index: usize| words.get(index));
-                used |= word.is_some();
-                return word.cloned().unwrap_or_else(|| found[0].to_owned());
-            }
-            match &found[0] {
-                "$ARGUMENTS" | "${ARGUMENTS}" => {
-                    used = true;
-                    arguments.to_owned()
-                }
-                "${CLAUDE_SKILL_DIR}" => self.folder().display().to_string(),
-                other => self.source.fill(other, project),
-            }
-        };
-        let text = PLACEHOLDER.as_ref().map(|it| it.replace_all(&self.body, fill).into_owned());
-        let text = text.unwrap_or_else(|| self.body.clone());
-        if used || arguments.is_empty() {
-            text
-        } else {
-            format!("{text}\n\nARGUMENTS: {arguments}")
-        }
-    }
-}
-
-/// Splits at spaces, keeping a word that starts with a quote whole up to the closing one.
-fn words(arguments: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    let mut rest = arguments;
-    while !rest.is_empty() {
-        let quoted =
-            ['"', '\''].iter().find_map(|&quote| rest.strip_prefix(quote)?.split_once(quote));
-        let (word, after) =
-            quoted.or_else(|| rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
-        words.push(word.to_owned());
-        rest = after.trim_start();
-    }
-    words
 }
 
 impl Named for Skill {

@@ -11,7 +11,7 @@ use crate::protocol::{Access, first_line, printable};
 
 /// Runs nothing, so it shows a project's types as they are once it is trusted.
 pub fn run(paths: &Paths, json: bool) -> Result<ExitCode> {
-    let catalog = Catalog::load(paths, true);
+    let catalog = Catalog::load(paths, crate::catalog::Trusted::Everything);
     let has_skills = !catalog.describe_skills(usize::MAX).is_empty();
     let info = |agent: &AgentType| {
         // A built-in type's row gains `skill` only where there is one to use.

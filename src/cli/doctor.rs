@@ -25,8 +25,8 @@ pub type Findings = Vec<(Verdict, String)>;
 
 /// Exits 1 if something keeps Outrider from working. Unless it `probes`, it contacts no provider but a local one.
 pub async fn run(paths: &Paths, probes: bool, model: Option<String>) -> ExitCode {
-    let needs_trust = [config::trust_items(paths), catalog::trust_items(paths)].concat();
-    let is_trusted = config::is_trusted(paths, &needs_trust);
+    let trusted = catalog::remembered_trust(paths);
+    let is_trusted = trusted == catalog::Trusted::Project;
     let loaded = config::load(paths, &Flags { model, ..Flags::default() }, is_trusted);
     let mut sections = vec![("Settings", settings(paths, &loaded, is_trusted))];
     if let Ok(settings) = &loaded {
@@ -37,7 +37,7 @@ pub async fn run(paths: &Paths, probes: bool, model: Option<String>) -> ExitCode
         }
         sections.push(("External agents", external_agents(paths, settings)));
     }
-    let catalog = Catalog::load(paths, is_trusted);
+    let catalog = Catalog::load(paths, trusted);
     sections.push(("Agents", agents(&catalog)));
     if loaded.is_ok() && !catalog.mcp_servers.is_empty() {
         sections.push(("MCP servers", mcp_servers(paths, &catalog).await));
@@ -197,7 +197,7 @@ fn agents(catalog: &Catalog) -> Findings {
 }
 
 async fn mcp_servers(paths: &Paths, catalog: &Catalog) -> Findings {
-    let servers = mcp::Servers::new(paths.project.clone(), |_| {});
+    let servers = mcp::Servers::new(paths.clone().into(), |_| {});
     servers.share(&catalog.mcp_servers);
     servers.started(&[]).await;
     let statuses = servers.statuses();

@@ -1,4 +1,4 @@
-//! The permission rules in Claude Code's settings files.
+//! The permission rules and the environment in Claude Code's settings files.
 
 use std::path::{Path, PathBuf};
 
@@ -11,25 +11,29 @@ use crate::protocol::words;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Rules {
+struct Rules {
     pub allow: Vec<String>,
     pub ask: Vec<String>,
     pub deny: Vec<String>,
+    #[serde(rename(deserialize = "additionalDirectories"))]
+    pub folders: Vec<String>,
 }
 
 #[derive(Deserialize)]
 struct File {
     permissions: Option<Rules>,
+    #[serde(default)]
+    env: Value,
 }
 
 pub(super) fn files(root: &Path) -> [PathBuf; 2] {
     ["settings.json", "settings.local.json"].map(|name| root.join(".claude").join(name))
 }
 
-/// A file that cannot be read is an error, since going on would drop its deny rules.
-pub(super) fn rules(path: &Path) -> Result<Rules> {
+/// In the form of a `config.toml`. A file that cannot be read is an error, since going on would drop its deny rules.
+pub(super) fn table(path: &Path) -> Result<toml::Table> {
     let Some(text) = read_optional(path)?.filter(|text| !text.trim().is_empty()) else {
-        return Ok(Rules::default());
+        return Ok(toml::Table::new());
     };
     let file: File = serde_json::from_str(&plain_json(&text)).map_err(|error| {
         let message = error.to_string();
@@ -37,7 +41,17 @@ pub(super) fn rules(path: &Path) -> Result<Rules> {
         let (path, line) = (path.display(), error.line());
         anyhow!("{path}:{line}: {cause}; mend it, so that its permission rules can hold")
     })?;
-    Ok(file.permissions.unwrap_or_default())
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let env: Value = file
+        .env
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name, text(value)))
+        .collect();
+    Ok(toml::Table::try_from(
+        serde_json::json!({"permissions": file.permissions.unwrap_or_default(), "env": env}),
+    )?)
 }
 
 words! {

@@ -64,7 +64,7 @@ fn mixed(bytes: &[u8]) -> String {
 }
 
 /// Replaces a file atomically, through a symlink if it is one. Only its owner can read the result.
-pub(super) fn write_private(path: &Path, text: &str) -> Result<()> {
+pub fn write_private(path: &Path, text: &str) -> Result<()> {
     let write = || -> io::Result<()> {
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = target.parent().unwrap_or(Path::new("."));

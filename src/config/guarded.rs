@@ -63,7 +63,11 @@ impl Paths {
 
     /// The user's skills and plugins, whose files any agent may read and run.
     pub fn shared_with_agents(&self) -> impl Iterator<Item = PathBuf> {
-        let roots = self.home.iter().map(|home| home.join(".claude")).chain([self.config.clone()]);
+        let roots = self
+            .home
+            .iter()
+            .flat_map(|home| [".claude", ".agents"].map(|it| home.join(it)))
+            .chain([self.config.clone()]);
         roots.flat_map(|root| ["skills", "plugins"].map(|name| root.join(name)))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use toml::{Table, Value};
 
-use super::claude::{self, Rules};
+use super::claude;
 use super::{Flags, Paths, Permissions, Settings, endpoint, parse_toml, read_optional};
 use crate::protocol::{ListedRule, Mode, ReviewPolicy, RuleKind, RuleOrigin, TrustItem};
 
@@ -29,6 +29,10 @@ pub fn load(paths: &Paths, flags: &Flags, trusted: bool) -> Result<Settings> {
     for folder in &mut settings.sandbox.writable {
         *folder = paths.expand(folder, &paths.project);
     }
+    for folder in &mut settings.permissions.folders {
+        *folder = paths.expand(folder, &paths.project);
+        *folder = folder.canonicalize().unwrap_or_else(|_| folder.clone());
+    }
     let endpoints = endpoint::endpoints(&settings, paths)?;
     settings.model = settings.model.take().or_else(|| endpoint::first_model(&endpoints));
     Ok(settings)
@@ -50,7 +54,7 @@ pub fn rules_in_files(paths: &Paths, trusted: bool) -> Result<Vec<ListedRule>> {
         (read_table(&paths.user_settings())?, RuleOrigin::UserSettings),
     ];
     for path in paths.home.iter().flat_map(|home| claude::files(home)) {
-        tables.push((rules_table(claude::rules(&path)?)?, RuleOrigin::File(path)));
+        tables.push((claude::table(&path)?, RuleOrigin::File(path)));
     }
     for Layer { path, mut harmless, needs_trust } in project_layers(paths, &user_table(paths)?)? {
         merge(&mut harmless, if trusted { needs_trust } else { Table::new() });
@@ -78,7 +82,7 @@ fn user_table(paths: &Paths) -> Result<Table> {
     approved.retain(|section, _| !["commands", "review"].contains(&section));
     merge(&mut table, approved);
     for path in paths.home.iter().flat_map(|home| claude::files(home)) {
-        merge(&mut table, rules_table(claude::rules(&path)?)?);
+        merge(&mut table, claude::table(&path)?);
     }
     Ok(table)
 }
@@ -101,7 +105,7 @@ fn project_layers(paths: &Paths, user: &Table) -> Result<Vec<Layer>> {
     }
     if !paths.home.as_deref().is_some_and(|home| is(home, &paths.project)) {
         for path in claude::files(&paths.project) {
-            tables.push((rules_table(claude::rules(&path)?)?, path));
+            tables.push((claude::table(&path)?, path));
         }
     }
     let user: Settings = user.clone().try_into()?;
@@ -163,10 +167,6 @@ fn read_table(path: &Path) -> Result<Table> {
     // Checked file by file, while a mistake still has a line.
     parse_toml::<Settings>(path, &text)?;
     parse_toml(path, &text)
-}
-
-fn rules_table(rules: Rules) -> Result<Table> {
-    Ok(one("permissions", Value::try_from(rules).context("cannot read permission rules")?))
 }
 
 fn one(key: &str, value: Value) -> Table {

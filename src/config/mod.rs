@@ -21,7 +21,7 @@ pub use claude::{Effect, PermissionKey};
 #[cfg(test)]
 pub use endpoint::endpoints_in;
 pub use endpoint::{BUILT_IN, Credential, Endpoint, endpoints, is_key};
-pub use file::{decode, read_optional, read_text};
+pub use file::{decode, read_optional, read_text, write_private};
 pub use guarded::{Mechanism, PROTECTED};
 pub use json::{parse_json, plain_json};
 pub use load::{load, rules_in_files, trust_items};
@@ -34,5 +34,5 @@ pub use save::{
     save_theme,
 };
 pub use settings::*;
-pub use trust::{is_trusted, trust};
+pub use trust::{Consent, is_trusted, trust};
 pub use variables::fill_variables;

@@ -21,6 +21,8 @@ pub struct Settings {
     pub models: Models,
     pub providers: BTreeMap<String, ProviderSettings>,
     pub acp: BTreeMap<String, super::programs::ProgramSettings>,
+    /// For commands, hooks and servers.
+    pub env: BTreeMap<String, String>,
     pub limits: Limits,
     pub review: ReviewSettings,
     pub permissions: Permissions,
@@ -172,6 +174,8 @@ pub struct Permissions {
     pub allow: Vec<String>,
     pub ask: Vec<String>,
     pub deny: Vec<String>,
+    /// Beyond the project, those in which agents may work as in it.
+    pub folders: Vec<PathBuf>,
     #[serde(deserialize_with = "parse::word")]
     pub background: BackgroundRequests,
     /// Rules under a key that was meant to be `ask` or `deny`. They may be invalid.

@@ -271,6 +271,12 @@ impl Engine {
                 self.record(AgentId::MAIN, Event::Answered { request, answer: Some(answer) });
                 return self.reload().map(|()| self.reply(caller, Ok(Response::Done)));
             }
+            (Ask::Borrow(items), _) => {
+                config::Consent::save(&paths, items, matches!(answer, Answer::Approve(_)))
+                    .map_err(sentence)?;
+                self.record(AgentId::MAIN, Event::Answered { request, answer: Some(answer) });
+                return self.reload().map(|()| self.reply(caller, Ok(Response::Done)));
+            }
             (Ask::Plan, Answer::Deny(note) | Answer::Text(note)) => words.clone_from(note),
             _ => {}
         }

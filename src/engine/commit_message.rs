@@ -36,6 +36,7 @@ pub fn draft(engine: &mut Engine, caller: Caller, files: Vec<CommitFile>) -> Res
     let standing = standing_in_checkout(Grant::default(), &resources.rights.borrow(), &paths);
     let room = super::core::output_room(model.window());
     let reader = engine.journal.reader().map_err(sentence)?;
+    let instructions = engine.resources.setup.catalog.shared_instructions();
     let gather = move |places: &Workplaces| -> Result<String> {
         let mut diff = places.commit_diff(&files)?;
         let is_hidden = |path: &std::path::Path| standing.hides(&folded(&paths.cwd, path));
@@ -45,7 +46,6 @@ pub fn draft(engine: &mut Engine, caller: Caller, files: Vec<CommitFile>) -> Res
             }
         }
         let messages = reader.read(|store| store.messages(AgentId::MAIN, None))?;
-        let instructions = crate::catalog::instructions(&paths);
         Ok(material(&instructions, &places.latest_messages()?, &messages, &diff, room))
     };
     let (material, cancel) = (engine.places.clone().aside(gather), engine.interrupt.clone());

@@ -22,6 +22,7 @@ pub fn show(engine: &mut Engine, caller: Caller, id: AgentId) -> Result<(), Stri
     let model = agent.map_or(&spec.model, |agent| &agent.model).clone();
     let (window, counted) =
         (engine.resources.window(&model), agent.map_or(0, |it| it.context_tokens));
+    let setup = engine.resources.setup.clone();
     let reading = engine.journal.reader().map_err(sentence)?.aside(move |store| {
         let (mut messages, is_compacted) = store.history(id, None)?;
         if let Some((parent, at)) = spec.parent.zip(spec.forked_at).filter(|_| !is_compacted) {
@@ -29,7 +30,15 @@ pub fn show(engine: &mut Engine, caller: Caller, id: AgentId) -> Result<(), Stri
         }
         let compacts_at = window.map(|window| window * FULL_PERCENT / 100);
         let parts = parts(&preamble, &messages, counted);
+        let shared = setup.catalog.instructions.iter().map(|it| it.name.clone());
+        let shared = shared.filter(|name| preamble.system.contains(&format!("From {name}:")));
+        let later = messages.iter().flat_map(|message| match message.cue() {
+            Some(Cue::Instructions(paths)) => &paths[..],
+            _ => &[],
+        });
+        let root = format!("{}/", setup.paths.project.display());
         Ok(Response::Context(ContextUse {
+            instructions: shared.chain(later.map(|it| it.replacen(&root, "", 1))).collect(),
             model,
             window,
             compacts_at,

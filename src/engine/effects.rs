@@ -206,7 +206,13 @@ impl Engine {
         let (state, cancel) = (self.core.state(), self.cancel_token(id));
         let ancestors = state.lineage(id).skip(1).filter_map(|it| self.runners.get(&it.id));
         let ancestors_skills = ancestors.map(|handle| handle.skills.clone()).collect();
-        let kit = self.resources.kit(state, id, ancestors_skills, cancel.is_cancelled())?;
+        let kit = self.resources.kit(
+            state,
+            id,
+            ancestors_skills,
+            cancel.is_cancelled(),
+            self.folder.transcripts(),
+        )?;
         self.runners.entry(id).or_default().skills = Arc::downgrade(&kit.skills);
         Ok(Context {
             host: self.host(id),

@@ -191,6 +191,7 @@ impl Engine {
         self.processes.stop_all().await;
         self.idle_program.clone().close().await;
         self.run_end_hooks().await;
+        crate::hooks::await_async_hooks(crate::engine::session_hooks::END_TIMEOUT).await;
         self.resources.mcp.clone().stop().await;
         if self.remove_if_empty() {
             return Ok(());

@@ -34,14 +34,28 @@ impl Engine {
                         .attached
                         .insert_str(0, &(skill.instructions(arguments, &project) + "\n"));
                     message.skill = Some(skill.name.clone());
+                    message.inserts = skill.inserts(arguments, &project);
                 }
                 None if text.split_whitespace().next() == Some("/init") => {
                     message.attached.insert_str(0, prompt::INIT)
                 }
-                None => {}
+                None => engine.warn_of_unknown_command(&text),
             }
             engine.ready_for(to, &text).map(|()| Action::Send { to, message, files })
         });
+    }
+
+    fn warn_of_unknown_command(&mut self, text: &str) {
+        let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
+        let name = name
+            .filter(|it| !it.is_empty() && !it.contains(['/', '.']) && !it.starts_with("mcp__"));
+        if let Some(cause) = name.and_then(|name| self.resources.setup.catalog.skill(name).err()) {
+            self.notice(
+                AgentId::MAIN,
+                Level::Warning,
+                format!("It is sent as plain text, since {}", first_line(&cause, 300)),
+            );
+        }
     }
 
     /// Quoted code is not the user's own words, so it attaches no files.
@@ -128,7 +142,11 @@ impl Engine {
         };
         let speaker = if self.state().agent(to).is_some() { to } else { AgentId::MAIN };
         let hooks = self.session_hooks(speaker).filter(|it| it.has(HookEvent::UserPromptSubmit));
-        if hooks.is_none() && self.hooks.in_line == 0 && !words.contains('@') {
+        if hooks.is_none()
+            && self.hooks.in_line == 0
+            && !words.contains('@')
+            && !words.contains("/mcp__")
+        {
             return act(self, Ok(Default::default()));
         }
         let (files, cancel) = (self.attachments(to, words), self.interrupt.clone());
@@ -170,7 +188,17 @@ impl Engine {
     ) -> impl Future<Output = Result<Attachments, String>> + use<> {
         let (folder, room) =
             (self.resources.setup.paths.cwd.clone(), self.resources.output_room(self.state(), to));
-        blocking(move || attachments::read(&words, &folder, room))
+        let servers = self.resources.mcp.clone();
+        async move {
+            let offered = servers.named_in(&words).await?;
+            let mut files = blocking(move || attachments::read(&words, &folder, room)).await?;
+            for (name, output) in offered {
+                files.text +=
+                    &format!("<mcp from=\"{name}\">\n{}\n</mcp>\n", clip(&output.text, room));
+                files.images.extend(output.fitted_images().await?);
+            }
+            Ok(files)
+        }
     }
 
     fn in_turn<T: Send + 'static>(
@@ -193,6 +221,7 @@ impl Engine {
             hooks: setup.catalog.hooks.clone(),
             host: self.host(id),
             session: state.session.clone(),
+            transcripts: self.folder.transcripts(),
             agent_type: state.agent(id).map(|it| it.spec.agent_type.clone()).unwrap_or_default(),
             mode: state.controls.mode,
             folder: setup.paths.cwd.clone(),

@@ -11,7 +11,7 @@ use crate::hooks::{Decision, Hooks, Occasion};
 use crate::protocol::*;
 
 /// Quitting must not take long.
-const END_TIMEOUT: Duration = Duration::from_secs(10);
+pub const END_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct SessionHooks {

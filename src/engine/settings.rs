@@ -1,5 +1,6 @@
 //! Following the user's files and switches, and telling them what came of that.
 
+use std::mem::discriminant;
 use std::sync::{Arc, LazyLock};
 
 use super::core::{Input, Options};
@@ -130,23 +131,43 @@ impl Engine {
     }
 
     fn ask_for_trust(&mut self) {
-        let Some(wanted) = self.resources.newly_untrusted() else { return };
-        let asked = self.state().requests.iter().filter(|(_, it)| matches!(it.ask, Ask::Trust(_)));
+        if let Some(wanted) = self.resources.newly_untrusted() {
+            self.ask_about(
+                wanted,
+                Ask::Trust,
+                "Not in effect until you trust this project (--trust)",
+            );
+        }
+        if let Some(wanted) = self.resources.newly_borrowed() {
+            self.ask_about(wanted, Ask::Borrow, "Installed for another tool, and off without your yes in the workspace (or --trust)");
+        }
+    }
+
+    fn ask_about(
+        &mut self,
+        wanted: Vec<TrustItem>,
+        kind: fn(Vec<TrustItem>) -> Ask,
+        warning: &str,
+    ) {
+        let mut files: Vec<_> = wanted.iter().map(|it| it.path.display().to_string()).collect();
+        files.dedup();
+        let ask = kind(wanted);
+        let asked = self
+            .state()
+            .requests
+            .iter()
+            .filter(|(_, it)| discriminant(&it.ask) == discriminant(&ask));
         for request in asked.map(|(request, _)| *request).collect::<Vec<_>>() {
             self.record(AgentId::MAIN, Event::Answered { request, answer: None });
         }
-        let mut files: Vec<_> = wanted.iter().map(|it| it.path.display().to_string()).collect();
-        files.dedup();
         match self.core.audience() {
             _ if files.is_empty() => {}
-            Audience::Screen => _ = self.record(AgentId::MAIN, Event::Asked(Ask::Trust(wanted))),
-            _ => {
-                let text = format!(
-                    "Not in effect until you trust this project (--trust): {}",
-                    files.join(", ")
-                );
-                self.notice(AgentId::MAIN, Level::Warning, text);
-            }
+            Audience::Screen => _ = self.record(AgentId::MAIN, Event::Asked(ask)),
+            _ => self.notice(
+                AgentId::MAIN,
+                Level::Warning,
+                format!("{warning}: {}", files.join(", ")),
+            ),
         }
     }
 

@@ -53,7 +53,7 @@ impl Decision {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Answer {
     pub block: Option<String>,
     pub halt: Option<String>,
@@ -116,8 +116,16 @@ impl Answer {
     /// For the run's line in the agent's pane.
     pub fn describe(&self, event: HookEvent) -> (Level, String) {
         use HookEvent::*;
-        let is_guard =
-            matches!(event, PreToolUse | PostToolUse | UserPromptSubmit | Stop | SubagentStop);
+        let is_guard = matches!(
+            event,
+            PreToolUse
+                | PermissionRequest
+                | PostToolUse
+                | PostToolUseFailure
+                | UserPromptSubmit
+                | Stop
+                | SubagentStop
+        );
         let blocked = self.block.as_ref().map(|reason| {
             let verb = if is_guard { "blocked" } else { "cannot block this event, but said" };
             format!("{verb}: {}", first_line(reason, 200))

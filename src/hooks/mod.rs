@@ -3,12 +3,14 @@
 mod answer;
 mod occasion;
 mod printed;
+pub mod transcript;
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
 pub use answer::{Decision, Permission};
@@ -18,7 +20,7 @@ use crate::catalog::{Hook, HookEvent, HookLevel};
 use crate::host::Host;
 use crate::policy::{Reach, Rule};
 use crate::process::Run;
-use crate::protocol::{Mode, first_line};
+use crate::protocol::{AgentId, Event, Mode, first_line};
 use answer::Answer;
 
 /// How often in a row hooks may send an agent back to work.
@@ -26,11 +28,21 @@ pub const MAX_STOP_BLOCKS: u32 = 8;
 /// A hook that prints more than this is ended.
 const MAX_OUTPUT: usize = 1 << 20;
 
+/// Each hook that nobody waits for holds it while it runs.
+static UNDER_WAY: RwLock<()> = RwLock::const_new(());
+
+/// So that one which a session's last event starts gets to run.
+pub async fn await_async_hooks(patience: Duration) {
+    _ = tokio::time::timeout(patience, UNDER_WAY.write()).await;
+}
+
 /// The hooks that apply to one agent now, and what they are told about it.
+#[derive(Clone)]
 pub struct Hooks {
     pub hooks: Vec<Hook>,
     pub host: Host,
     pub session: String,
+    pub transcripts: PathBuf,
     pub agent_type: String,
     pub mode: Mode,
     /// The agent's working folder.
@@ -65,7 +77,9 @@ impl Hooks {
         let mut decision = Decision::default();
         let mut rewriter: Option<&Hook> = None;
         for &level in HookLevel::ALL {
-            let due = self.due(level, &occasion, judge);
+            let mut due = self.due(level, &occasion, judge);
+            due.extract_if(.., |it| it.hook.is_async)
+                .for_each(|it| self.detach(it.hook, &occasion));
             let answers = self.run_all(&due, &occasion, cancel).await;
             let mut answers: Vec<_> = due.into_iter().zip(answers).collect();
             let mut is_replaced = false;
@@ -94,7 +108,7 @@ impl Hooks {
         let Some(rewriter) = rewriter else { return decision };
         for &level in HookLevel::ALL.iter().filter(|&&level| level <= rewriter.level) {
             let mut due = self.due(level, &occasion, judge);
-            due.retain(|due| !due.hook.runs_the_same_as(rewriter));
+            due.retain(|due| !due.hook.runs_the_same_as(rewriter) && !due.hook.is_async);
             for mut answer in self.run_all(&due, &occasion, cancel).await {
                 if answer.input.as_ref().is_some_and(|it| occasion.clone().rewrite(it).is_some()) {
                     answer.drop_approval();
@@ -127,6 +141,42 @@ impl Hooks {
             }
         }
         due
+    }
+
+    /// What it adds, the agent reads at a later step.
+    fn detach(&self, hook: &Hook, occasion: &Occasion) {
+        let (run, event) = (
+            self.command(hook, self.stdin(occasion).to_string() + "\n"),
+            occasion.event(self.host.agent),
+        );
+        let (host, hook, under_way) = (self.host.clone(), hook.clone(), UNDER_WAY.try_read());
+        tokio::spawn(async move {
+            let answer = Answer::read(event, &hook, run.run(&CancellationToken::new(), drop).await);
+            drop(under_way);
+            let late = answer
+                .block
+                .as_ref()
+                .map(|reason| format!("too late to block: {}", first_line(reason, 200)));
+            let (level, result) = late.map_or_else(
+                || {
+                    Answer { permission: None, input: None, output: None, ..answer.clone() }
+                        .describe(event)
+                },
+                |it| (crate::protocol::Level::Warning, it),
+            );
+            host.notice(
+                level,
+                format!(
+                    "{} {event} hook `{}` (async): {result}",
+                    hook.level,
+                    first_line(&hook.command_line(), 60)
+                ),
+            )
+            .await;
+            if let Some(context) = answer.context {
+                host.record(Event::news(&format!("From the user's hooks: {context}"))).await;
+            }
+        });
     }
 
     async fn run_all(
@@ -181,10 +231,14 @@ impl Hooks {
     fn stdin(&self, occasion: &Occasion) -> Value {
         let mut input = occasion.fields();
         input["session_id"] = json!(self.session);
+        let transcript =
+            |agent| json!(transcript::file(&self.transcripts, agent).to_string_lossy());
+        input["transcript_path"] = transcript(AgentId::MAIN);
         input["cwd"] = json!(self.folder.to_string_lossy());
         input["permission_mode"] = json!(self.mode);
         input["hook_event_name"] = json!(occasion.event(self.host.agent));
         if !self.host.agent.is_main() {
+            input["agent_transcript_path"] = transcript(self.host.agent);
             input["agent_id"] = json!(self.host.agent);
             input["agent_type"] = json!(self.agent_type);
         }

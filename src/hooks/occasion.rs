@@ -12,6 +12,10 @@ pub enum Occasion {
     SessionStart(&'static str),
     Prompt(String),
     BeforeCall(Call),
+    /// The user is about to be asked.
+    Asking(Call),
+    Denied(Call, String),
+    CallFailed(Call, String),
     AfterCall {
         call: Call,
         output: String,
@@ -25,6 +29,12 @@ pub enum Occasion {
     },
     /// `manual` or `auto`.
     Compact(&'static str),
+    Compacted {
+        trigger: &'static str,
+        summary: String,
+    },
+    /// The model cannot be had.
+    Failed(String),
     Notification {
         kind: &'static str,
         message: String,
@@ -36,6 +46,8 @@ pub enum Occasion {
 pub struct Call {
     pub id: String,
     pub tool: String,
+    /// Another name that matchers know it by.
+    pub alias: Option<String>,
     /// With an absolute `path`.
     pub arguments: Map<String, Value>,
 }
@@ -64,6 +76,11 @@ impl Occasion {
             Self::SessionStart(_) => HookEvent::SessionStart,
             Self::Prompt(_) => HookEvent::UserPromptSubmit,
             Self::BeforeCall(_) => HookEvent::PreToolUse,
+            Self::Asking(_) => HookEvent::PermissionRequest,
+            Self::Denied(..) => HookEvent::PermissionDenied,
+            Self::CallFailed(..) => HookEvent::PostToolUseFailure,
+            Self::Compacted { .. } => HookEvent::PostCompact,
+            Self::Failed(_) => HookEvent::StopFailure,
             Self::AfterCall { .. } => HookEvent::PostToolUse,
             Self::SubagentStart => HookEvent::SubagentStart,
             Self::Stop { .. } if agent.is_main() => HookEvent::Stop,
@@ -77,10 +94,15 @@ impl Occasion {
     /// The names that a matcher is tried on. Where there are none, every hook runs.
     pub(super) fn subjects<'a>(&'a self, agent: AgentId, agent_type: &'a str) -> Vec<&'a str> {
         match self {
-            Self::BeforeCall(call) | Self::AfterCall { call, .. } => {
-                other_names(&call.tool).iter().copied().chain([call.tool.as_str()]).collect()
-            }
-            Self::SessionStart(word) | Self::Compact(word) => vec![word],
+            _ if let Some(call) = self.call() => other_names(&call.tool)
+                .iter()
+                .copied()
+                .chain([call.tool.as_str()])
+                .chain(call.alias.as_deref())
+                .collect(),
+            Self::SessionStart(word)
+            | Self::Compact(word)
+            | Self::Compacted { trigger: word, .. } => vec![word],
             Self::Notification { kind, .. } => vec![kind],
             Self::SubagentStart | Self::Stop { .. } if !agent.is_main() => vec![agent_type],
             _ => Vec::new(),
@@ -91,7 +113,17 @@ impl Occasion {
         match self {
             Self::SessionStart(source) => json!({"source": source}),
             Self::Prompt(prompt) => json!({"prompt": prompt}),
-            Self::BeforeCall(call) => call.fields(),
+            Self::BeforeCall(call) | Self::Asking(call) => call.fields(),
+            Self::Denied(call, text) | Self::CallFailed(call, text) => {
+                let mut fields = call.fields();
+                fields[if matches!(self, Self::Denied(..)) { "reason" } else { "error" }] =
+                    json!(text);
+                fields
+            }
+            Self::Compacted { trigger, summary } => {
+                json!({"trigger": trigger, "compact_summary": summary})
+            }
+            Self::Failed(cause) => json!({"error": "unknown", "error_details": cause}),
             Self::AfterCall { call, output, is_error } => {
                 let mut fields = call.fields();
                 fields["tool_response"] = json!({"output": output, "success": !is_error});
@@ -114,7 +146,10 @@ impl Occasion {
 
     pub(super) fn call(&self) -> Option<&Call> {
         match self {
-            Self::BeforeCall(call) | Self::AfterCall { call, .. } => Some(call),
+            Self::BeforeCall(call) | Self::Asking(call) | Self::AfterCall { call, .. } => {
+                Some(call)
+            }
+            Self::Denied(call, _) | Self::CallFailed(call, _) => Some(call),
             _ => None,
         }
     }

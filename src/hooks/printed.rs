@@ -117,6 +117,16 @@ impl Reading {
                 let is_stop = event == HookEvent::SubagentStop && value == "Stop";
                 (value == event.as_str() || is_stop).then_some(())?
             }
+            "decision" if event == HookEvent::PermissionRequest && value.is_object() => {
+                // An allow of other arguments, or with lasting rules, is none of this call.
+                let is_plain = value
+                    .as_object()?
+                    .keys()
+                    .all(|it| ["behavior", "message", "interrupt"].contains(&&**it));
+                self.reason = value["message"].as_str().and_then(bounded);
+                self.halts |= value["interrupt"] == true;
+                self.field(event, key, &value["behavior"]).filter(|()| is_plain)?
+            }
             "permissionDecision" | "decision" => match &*value.as_str()?.trim().to_lowercase() {
                 "deny" | "block" => self.denies = true,
                 "ask" | "defer" => self.asks = true,

@@ -10,6 +10,7 @@ const LARGEST_BODY: usize = 32 << 20;
 
 pub struct Request {
     pub method: String,
+    pub path: String,
     headers: Vec<(String, String)>,
     /// What has come of the body with the head.
     rest: Vec<u8>,
@@ -34,6 +35,7 @@ impl Request {
                 };
                 return Ok(Self {
                     method: head.method.unwrap_or_default().to_owned(),
+                    path: head.path.unwrap_or_default().to_owned(),
                     headers: head.headers.iter().map(header).collect(),
                     rest: bytes[length..].to_vec(),
                 });

@@ -3,28 +3,34 @@
 mod connect;
 mod http;
 mod loopback;
+mod oauth;
+mod offers;
+mod schema;
 pub mod serve;
 mod server;
 mod tool;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::future::join_all;
 
-pub use connect::{Client, explain};
+pub use connect::{Client, explain, fill};
+pub use oauth::Tokens;
 pub use tool::{Output, Tool};
 
 use crate::catalog::McpServer;
-use crate::protocol::McpStatus;
+use crate::config::Paths;
+use crate::protocol::{Grant, McpStatus, clip};
 use server::Server;
+
+const INSTRUCTIONS_BYTES: usize = 2048;
 
 /// Tells the user that a server has failed.
 type Warn = Arc<dyn Fn(String) + Send + Sync>;
 
 /// Every server ends when this is dropped.
 pub struct Servers {
-    project: PathBuf,
+    paths: Arc<Paths>,
     warn: Warn,
     running: Mutex<Running>,
 }
@@ -37,8 +43,8 @@ struct Running {
 }
 
 impl Servers {
-    pub fn new(project: PathBuf, warn: impl Fn(String) + Send + Sync + 'static) -> Self {
-        Self { project, warn: Arc::new(warn), running: Mutex::default() }
+    pub fn new(paths: Arc<Paths>, warn: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Self { paths, warn: Arc::new(warn), running: Mutex::default() }
     }
 
     fn running(&self) -> MutexGuard<'_, Running> {
@@ -47,7 +53,8 @@ impl Servers {
 
     fn find_or_start(&self, among: &[Arc<Server>], wanted: &McpServer) -> Arc<Server> {
         let found = among.iter().find(|server| server.is(wanted)).cloned();
-        found.unwrap_or_else(|| Server::start(wanted.clone(), &self.project, self.warn.clone()))
+        found
+            .unwrap_or_else(|| Server::start(wanted.clone(), self.paths.clone(), self.warn.clone()))
     }
 
     /// Starts those that are new or changed, and ends those that are gone. It waits for none.
@@ -87,6 +94,19 @@ impl Servers {
         let mut names = std::collections::HashSet::new();
         tools.retain(|tool| names.insert(tool.schema.name.clone()));
         tools
+    }
+
+    /// Of those that have a tool in this grant.
+    pub fn instructions(&self, own: &[McpServer], grant: &Grant) -> String {
+        let section = |server: Arc<Server>| {
+            server.tools().iter().find(|tool| grant.has_tool(&tool.schema.name))?;
+            Some(format!(
+                "{}: {}\n",
+                server.name(),
+                clip(server.instructions()?.trim(), INSTRUCTIONS_BYTES)
+            ))
+        };
+        self.of_agent(own).into_iter().filter_map(section).collect()
     }
 
     fn all(&self) -> Vec<Arc<Server>> {

@@ -1,9 +1,9 @@
 //! One server's life: connect, keep the tool list fresh, start again after a crash.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rmcp::model::{Prompt, SubscriptionFilter};
 use rmcp::{Peer, RoleClient};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -12,6 +12,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::connect::{self, explain};
 use super::{Tool, Warn, tool};
 use crate::catalog::{McpServer, Transport};
+use crate::config::Paths;
 use crate::process::{End, Service};
 use crate::protocol::{McpState, McpStatus, first_line};
 
@@ -46,6 +47,8 @@ struct State {
     phase: Phase,
     /// They outlast a crash, so that a call can start the server again.
     tools: Vec<Arc<Tool>>,
+    prompts: Vec<Prompt>,
+    instructions: Option<String>,
     last_error: Option<String>,
 }
 
@@ -58,11 +61,11 @@ enum Phase {
 }
 
 impl Server {
-    pub fn start(config: McpServer, project: &Path, warn: Warn) -> Arc<Self> {
+    pub fn start(config: McpServer, paths: Arc<Paths>, warn: Warn) -> Arc<Self> {
         let (stop, ended) = (CancellationToken::new(), CancellationToken::new());
         let (state, refresh) = Default::default();
         let shared = Arc::new(Shared { config, state, refresh, stop: stop.clone() });
-        let (task, guard) = (shared.clone().supervise(project.into(), warn), ended.clone());
+        let (task, guard) = (shared.clone().supervise(paths, warn), ended.clone());
         tokio::spawn(async move {
             let _guard = guard.drop_guard();
             task.await;
@@ -84,6 +87,21 @@ impl Server {
 
     pub fn tools(&self) -> Vec<Arc<Tool>> {
         self.shared.state.borrow().tools.clone()
+    }
+
+    pub fn prompts(&self) -> Vec<Prompt> {
+        self.shared.state.borrow().prompts.clone()
+    }
+
+    pub fn instructions(&self) -> Option<String> {
+        self.shared.state.borrow().instructions.clone()
+    }
+
+    pub async fn peer(&self) -> Result<Peer<RoleClient>, String> {
+        self.shared
+            .peer()
+            .await
+            .map_err(|cause| format!("the MCP server `{}` is down: {cause}", self.name()))
     }
 
     pub fn is_on_first_start(&self) -> bool {
@@ -154,12 +172,12 @@ impl Shared {
         }
     }
 
-    async fn supervise(self: Arc<Self>, project: PathBuf, warn: Warn) {
+    async fn supervise(self: Arc<Self>, paths: Arc<Paths>, warn: Warn) {
         let mut states = self.state.subscribe();
         let mut crashes = 0;
         loop {
             let mut process = None;
-            let cause = self.serve(&project, &mut process).await;
+            let cause = self.serve(&paths, &mut process).await;
             let cause = cause.filter(|_| !self.stop.is_cancelled());
             let was_ready = matches!(self.state.borrow().phase, Phase::Ready(_));
             self.state.send_modify(|state| state.phase = Phase::Starting);
@@ -185,16 +203,16 @@ impl Shared {
             }
         }
         let last_error = Some("it is no longer configured".to_owned());
-        self.state.send_replace(State { phase: Phase::Failed, tools: Vec::new(), last_error });
+        self.state.send_replace(State { phase: Phase::Failed, last_error, ..State::default() });
     }
 
     /// Runs one connection, and returns why it ended, unless it was told to.
     async fn serve(
         self: &Arc<Self>,
-        project: &Path,
+        paths: &Paths,
         process: &mut Option<Service>,
     ) -> Option<String> {
-        let connecting = connect::connect(&self.config, project, self.refresh.clone(), process);
+        let connecting = connect::connect(&self.config, paths, self.refresh.clone(), process);
         let connection = match self.stop.run_until_cancelled(timeout(PATIENCE, connecting)).await? {
             Ok(Ok(connection)) => connection,
             Ok(Err(cause)) => return Some(cause),
@@ -204,6 +222,7 @@ impl Shared {
         let mut closed = std::pin::pin!(connection.waiting());
         tokio::select! {
             cause = self.follow_tools(&peer) => Some(cause),
+            never = self.listen(&peer) => never,
             _ = &mut closed => Some(connect::CLOSED.to_owned()),
             () = self.stop.cancelled() => {
                 // Over HTTP, this ends the session on the server's side.
@@ -212,6 +231,20 @@ impl Shared {
                 None
             }
         }
+    }
+
+    /// From 2026-07-28 on, a server tells of changes only a client that asks.
+    async fn listen<T>(&self, peer: &Peer<RoleClient>) -> T {
+        let filter =
+            SubscriptionFilter::builder().tools_list_changed().prompts_list_changed().build();
+        if peer.peer_info().is_some_and(|info| info.protocol_version == connect::WITHOUT_HANDSHAKE)
+            && let Ok(mut changes) = peer.listen(filter).await
+        {
+            while let Ok(Some(_)) = changes.next().await {
+                self.refresh.notify_one();
+            }
+        }
+        std::future::pending().await
     }
 
     /// Keeps the tool list fresh, and returns why it no longer can.
@@ -225,7 +258,15 @@ impl Shared {
                 Ok(Err(error)) => return format!("it cannot list its tools: {}", explain(&error)),
                 Err(_) => return silent(),
             };
+            let (info, mut prompts) = (peer.peer_info(), Vec::new());
+            if info.as_ref().is_some_and(|info| info.capabilities.prompts.is_some()) {
+                let listed =
+                    timeout(PATIENCE, peer.list_all_prompts_with_max_pages(MAX_PAGES)).await;
+                prompts.extend(listed.into_iter().flatten().flat_map(|list| list.items));
+            }
             self.state.send_modify(|state| {
+                (state.prompts, state.instructions) =
+                    (prompts, info.and_then(|it| it.instructions.clone()));
                 (state.phase, state.tools) = (Phase::Ready(peer.clone()), tools)
             });
             self.refresh.notified().await;

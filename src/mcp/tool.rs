@@ -3,14 +3,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use rmcp::ServiceError;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ResourceContents,
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::connect::explain;
 use super::http;
+use super::schema::parameters;
 use super::server::Shared;
 use crate::catalog::{Transport, mcp_safe};
 use crate::protocol::{Image, ToolSchema, fingerprint};
@@ -18,14 +21,14 @@ use crate::protocol::{Image, ToolSchema, fingerprint};
 const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 4096;
 const MAX_IMAGES: usize = 8;
-/// In base64; the least that a provider allows.
-const MAX_IMAGE_BYTES: usize = 5 << 20;
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 pub struct Tool {
     pub schema: ToolSchema,
     /// `mcp__SERVER__TOOL` at any length, as rules, hooks and agent files name it.
     pub full_name: String,
+    /// The same under its server's alias.
+    pub alias: Option<String>,
     /// Its server marks it so.
     pub read_only: bool,
     own_name: String,
@@ -58,25 +61,31 @@ pub(super) fn adopt(tools: Vec<rmcp::model::Tool>, server: &Arc<Shared>) -> Vec<
         };
         let read_only = tool.annotations.and_then(|it| it.read_only_hint) == Some(true);
         let (own_name, server) = (tool.name.into_owned(), server.clone());
-        Arc::new(Tool { schema, full_name, read_only, own_name, server })
+        let alias = server
+            .config
+            .alias
+            .as_ref()
+            .map(|alias| mcp_safe(&format!("mcp__{alias}__{own_name}")));
+        Arc::new(Tool { schema, full_name, alias, read_only, own_name, server })
     };
-    tools.into_iter().map(adopt).collect()
+    let is_offered = |tool: &rmcp::model::Tool| {
+        let is_in = |names: &Vec<String>| names.iter().any(|name| *name == tool.name);
+        server.config.only.as_ref().is_none_or(is_in) && !is_in(&server.config.except)
+    };
+    tools.into_iter().filter(is_offered).map(adopt).collect()
 }
 
-/// Providers want one plain object at the root. The server still checks what it is sent.
-fn parameters(mut schema: Map<String, Value>) -> Value {
-    let of = |schema: &Value| schema["properties"].as_object().cloned().unwrap_or_default();
-    let mut properties = of(&json!({"properties": schema.get("properties")}));
-    for key in ["allOf", "anyOf", "oneOf"] {
-        let choices = schema.shift_remove(key).unwrap_or_default();
-        for (name, property) in choices.as_array().into_iter().flatten().flat_map(of) {
-            properties.entry(name).or_insert(property);
-        }
+impl Output {
+    pub async fn fitted_images(&self) -> Result<Vec<Image>, String> {
+        let fit = |image: Image| {
+            let bytes = BASE64
+                .decode(&image.base64)
+                .map_err(|error| format!("an image is garbled: {error}"))?;
+            crate::images::fit(&image.media_type, &bytes).map(|(image, _)| image)
+        };
+        let images = self.images.clone();
+        crate::tools::blocking(move || images.into_iter().map(fit).collect()).await
     }
-    schema.retain(|key, value| key != "$schema" && !value.is_null());
-    schema.insert("type".to_owned(), json!("object"));
-    schema.insert("properties".to_owned(), properties.into());
-    schema.into()
 }
 
 impl Tool {
@@ -96,7 +105,7 @@ impl Tool {
             error = http::lost(&peer), if is_http => Err(error),
         };
         let cause = match answer {
-            Ok(CallToolResponse::Complete(result)) => return Ok(output(result)),
+            Ok(CallToolResponse::Complete(result)) => return Ok(outcome(result)),
             Ok(_) => "it wants a follow-up exchange, which Outrider does not offer".to_owned(),
             Err(ServiceError::McpError(error)) => {
                 // The tool may be gone, or the server may have forgotten this session.
@@ -119,16 +128,28 @@ impl Tool {
     }
 }
 
-fn output(result: CallToolResult) -> Output {
-    let mut output = Output { is_error: result.is_error == Some(true), ..Output::default() };
-    let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    let mut parts = Vec::new();
-    for block in result.content {
+fn outcome(
+    CallToolResult { mut content, structured_content, is_error, .. }: CallToolResult,
+) -> Output {
+    // Most servers repeat it as text, and some wrap that text as `result`.
+    let repeats = |block: &ContentBlock, data: &Value| {
+        let ContentBlock::Text(it) = block else { return false };
+        let parsed = serde_json::from_str(&it.text).unwrap_or_else(|_| Value::from(&*it.text));
+        let only = data.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());
+        parsed == *data || only.is_some_and(|only| *only == parsed || *only == it.text)
+    };
+    let data = structured_content.filter(|data| !content.iter().any(|block| repeats(block, data)));
+    content.extend(data.map(|data| ContentBlock::text(data.to_string())));
+    Output { is_error: is_error == Some(true), ..output(content) }
+}
+
+pub(super) fn output(content: Vec<ContentBlock>) -> Output {
+    let (mut output, mut parts) = (Output::default(), Vec::new());
+    for block in content {
         parts.push(match block {
             ContentBlock::Text(text) => text.text,
             ContentBlock::Image(image)
                 if IMAGE_TYPES.contains(&image.mime_type.as_str())
-                    && image.data.len() <= MAX_IMAGE_BYTES
                     && output.images.len() < MAX_IMAGES =>
             {
                 output.images.push(Image { media_type: image.mime_type, base64: image.data });
@@ -144,7 +165,6 @@ fn output(result: CallToolResult) -> Output {
             _ => "[Media that a model cannot be sent is left out.]".to_owned(),
         });
     }
-    parts.extend(result.structured_content.filter(|_| !has_text).map(|it| it.to_string()));
     output.text = if parts.is_empty() { "(no output)".to_owned() } else { parts.join("\n") };
     output
 }

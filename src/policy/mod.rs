@@ -50,6 +50,8 @@ pub enum Action {
     Mcp {
         /// As rules name it, where the model knows it by a shortened name.
         name: String,
+        /// As its plugin's own rules name it.
+        alias: Option<String>,
         read_only: bool,
     },
     /// Needs no approval, unless a rule names its tool.

@@ -261,7 +261,11 @@ impl Rule {
             (Kind::Skill(skills), Action::Skill(name)) => {
                 command_matches(&skills.to_lowercase(), &name.to_lowercase())
             }
-            (Kind::Tool(tools), Action::Mcp { name, .. }) if name_matches(tools, name) => true,
+            (Kind::Tool(tools), Action::Mcp { name, alias, .. })
+                if alias.iter().chain([name]).any(|it| name_matches(tools, it)) =>
+            {
+                true
+            }
             (Kind::Tool(tools), _) => name_matches(tools, subject.tool),
             _ => false,
         }

@@ -280,8 +280,10 @@ fn private_addresses_need_a_rule_that_names_them() {
 fn mcp_rules_name_a_server_or_a_tool() {
     for (rule, allowed) in [("mcp__git.hub", true), ("mcp__git_hub__*", true), ("mcp__git", false)]
     {
-        let decision = writer(Mode::Default, &[rule], &[])
-            .decide("mcp__git_hub__star", &Action::Mcp { name: String::new(), read_only: false });
+        let decision = writer(Mode::Default, &[rule], &[]).decide(
+            "mcp__git_hub__star",
+            &Action::Mcp { name: String::new(), alias: None, read_only: false },
+        );
         assert_eq!(decision == APPROVED, allowed, "{rule}");
     }
 }

@@ -1,6 +1,6 @@
 //! What every child inherits, and what none does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 /// Process-wide, like the environment that it filters, so that no caller can forget it.
 static WITHHELD: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// What the settings add to it.
+static PROVIDED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 /// Set for every child, so that an agent cannot start Outrider within Outrider by mistake.
 const BENEATH: &str = "OUTRIDER_CHILD";
@@ -23,10 +26,19 @@ pub fn withhold(variables: impl IntoIterator<Item = impl Into<String>>) {
     withheld.extend(variables.into_iter().map(Into::into));
 }
 
+/// From now on every child has these, unless they are withheld.
+pub fn provide(variables: BTreeMap<String, String>) {
+    *PROVIDED.lock().unwrap_or_else(PoisonError::into_inner) = variables;
+}
+
+pub fn provided() -> BTreeMap<String, String> {
+    PROVIDED.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
 /// A command that inherits the environment without the withheld variables.
 pub(super) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.env(BENEATH, "1");
+    command.envs(provided()).env(BENEATH, "1");
     for name in WITHHELD.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         command.env_remove(name);
     }

@@ -45,7 +45,11 @@ impl Run {
         };
         Self {
             env: VARIABLES.iter().map(|(name, value)| (name.into(), value.into())).collect(),
-            unset: std::env::vars_os().map(|(name, _)| name).filter(is_foreign).collect(),
+            unset: std::env::vars_os()
+                .map(|(name, _)| name)
+                .chain(super::provided().into_keys().map(Into::into))
+                .filter(is_foreign)
+                .collect(),
             ..Self::program(start.chain(arguments), folder)
         }
     }

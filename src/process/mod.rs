@@ -25,7 +25,9 @@ pub use confine::{
     Confinement, Mounts, Overlay, can_mount, clear_placeholders, discard, may_have_overlays,
     mechanism, overlay_works, own_loopback, passed_over, scopes_signals,
 };
-pub use environment::{find_program, is_beneath_outrider, shell, today, withhold};
+pub use environment::{
+    find_program, is_beneath_outrider, provide, provided, shell, today, withhold,
+};
 pub use git::{Git, GitFailure};
 pub use helper::helper_main;
 pub use network::{Forward, Network};

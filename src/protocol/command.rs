@@ -209,6 +209,9 @@ pub struct ContextUse {
     pub is_counted: bool,
     /// Each with its tokens, the largest first.
     pub parts: Vec<(String, u64)>,
+    /// The files of instructions that it has been sent.
+    #[serde(default)]
+    pub instructions: Vec<String>,
 }
 
 /// What the user can choose from.

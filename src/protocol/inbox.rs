@@ -19,6 +19,8 @@ pub enum Ask {
     Plan,
     /// The project's own files that can run code or redirect a key.
     Trust(Vec<TrustItem>),
+    /// Whether to start hooks and servers that were installed for another tool.
+    Borrow(Vec<TrustItem>),
     /// What a background agent was refused. [`Answer::Approve`] allows it, and has it carry on.
     Denied(Approval),
     /// What accepted changes need. [`Answer::Approve`] runs it as the user's own command.

@@ -53,8 +53,18 @@ pub struct UserMessage {
     /// The skill that it makes active.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skill: Option<String>,
+    /// What that skill, or the one that a brief is made of, wants filled in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inserts: Vec<Insert>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cue: Option<Cue>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Insert {
+    Command(String),
+    File(String),
 }
 
 /// What a message of Outrider's own means, whatever its words are.
@@ -63,6 +73,10 @@ pub struct UserMessage {
 pub enum Cue {
     /// What the agent may do has changed.
     Terms,
+    /// It holds what came of the [`Insert`]s before it.
+    Inserts,
+    /// It holds the instructions of these files.
+    Instructions(Vec<String>),
     /// The next reply is the last.
     WrapUp,
     /// The next reply goes on from one that was cut off.
@@ -75,6 +89,14 @@ pub enum Cue {
 }
 
 impl Message {
+    pub fn inserts(&self) -> &[Insert] {
+        match self {
+            Self::User(input) => &input.inserts,
+            Self::Tool(result) => &result.facts.inserts,
+            Self::Assistant(_) => &[],
+        }
+    }
+
     pub fn images(&self) -> &[Image] {
         match self {
             Self::User(input) => &input.images,
@@ -96,6 +118,7 @@ impl UserMessage {
             attached: String::new(),
             images: Vec::new(),
             skill: None,
+            inserts: Vec::new(),
             cue: None,
         }
     }
@@ -305,6 +328,8 @@ pub struct Facts {
     /// The skill that it made active.
     #[serde(skip_serializing_if = "is_default")]
     pub skill: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inserts: Vec<Insert>,
     /// Why a hook has stopped the agent at this call.
     #[serde(skip_serializing_if = "is_default")]
     pub halt: Option<String>,

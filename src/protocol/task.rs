@@ -16,6 +16,9 @@ pub struct Task {
     /// Start from the parent's transcript.
     pub fork: bool,
     pub worktree: bool,
+    /// Those of the skill that it runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inserts: Vec<super::Insert>,
     /// Absent leaves it to the agent's type.
     pub background: Option<bool>,
     /// One reply, no tools.

@@ -55,7 +55,17 @@ impl ModelLoop {
         let history = History::new(messages, history.tokens, history.begun);
         Ok(match worker {
             Worker::Model { providers, preamble, cache_key } => Box::pin(
-                agent::Run { cx, providers, preamble, cache_key, history, effort: None }.work(),
+                agent::Run {
+                    cx,
+                    providers,
+                    preamble,
+                    cache_key,
+                    history,
+                    effort: None,
+                    transcribed: 0,
+                    reported: Default::default(),
+                }
+                .work(),
             ),
             Worker::External { launch, known, idle } => {
                 Box::pin(acp::Run { cx, history, launch, known, idle }.work())

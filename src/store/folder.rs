@@ -60,6 +60,11 @@ impl SessionFolder {
         self.path.join("agents").join(id.to_string())
     }
 
+    /// Holds the agents' histories for hooks to read.
+    pub fn transcripts(&self) -> PathBuf {
+        self.path.join("transcripts")
+    }
+
     /// Holds what its background commands have printed.
     pub fn processes(&self) -> PathBuf {
         self.path.join("processes")

@@ -50,7 +50,7 @@ impl Context {
     pub fn standing(&self) -> Standing {
         let Rights { mode, rules } = self.rights.borrow().clone();
         let (mut grant, paths) = (self.spec.grant.clone(), self.setup.paths.clone());
-        grant.allow.extend(self.kit.approvals());
+        grant.allow.extend(self.kit.approvals(&paths.project));
         let rules = self.kit.tighten(rules);
         let worktree = self.place.worktree_root();
         let temp = Some(self.place.temp());

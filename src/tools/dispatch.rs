@@ -1,7 +1,7 @@
 //! The one path of every call: grant, parse, rules, hooks, approval, run, cap, hooks.
 
 use super::edit::patch;
-use super::{Call, Context, Leave, Order, Parsed, arguments, registry};
+use super::{Call, Context, Leave, Order, Parsed, arguments, mcp_index, registry};
 use crate::catalog::own_tools;
 use crate::config::nearest;
 use crate::hooks::{self, Occasion, Permission};
@@ -15,6 +15,11 @@ const UNREADABLE: &str = "Not run: you left a tool call in your text, in a form 
 pub async fn dispatch(cx: &Context, call: &ToolCall, begun: bool) -> ToolResult {
     match &*call.name {
         patch::NAME => Box::pin(apply_patch(cx, call)).await.unwrap_or_else(ToolResult::error),
+        mcp_index::SEARCH => mcp_index::search(cx, call).unwrap_or_else(ToolResult::error),
+        mcp_index::CALL => match mcp_index::unwrapped(call) {
+            Ok(call) => Box::pin(one(cx, &call, begun)).await,
+            Err(refusal) => ToolResult::error(refusal),
+        },
         UNREADABLE_CALL => ToolResult::error(UNREADABLE),
         _ => one(cx, call, begun).await,
     }
@@ -34,6 +39,18 @@ async fn apply_patch(cx: &Context, call: &ToolCall) -> Result<ToolResult, String
 async fn one(cx: &Context, call: &ToolCall, begun: bool) -> ToolResult {
     let mut asides = Asides::default();
     let (Ok(mut result) | Err(mut result)) = attempt(cx, call, begun, &mut asides).await;
+    if result.facts.denied
+        && cx.setup.catalog.has_hooks()
+        && let Ok((_, action)) = parse(cx, &call.name, &call.arguments, &mut None)
+    {
+        let denied =
+            || Occasion::Denied(for_hooks(call, &call.arguments, &action), result.output.clone());
+        asides.notes.extend(
+            cx.fire_judging(denied, &|rules, _| cx.standing().reach(rules, &call.name, &action))
+                .await
+                .context,
+        );
+    }
     if let Some(strays) = asides.strays {
         result.output = format!("{}\n\n{strays}", result.output.trim_end_matches('\n'));
     }
@@ -120,6 +137,20 @@ async fn attempt(
         permission = said.permission;
     }
 
+    // A hook that has asked for the user has the last word.
+    if !begun
+        && permission.is_none()
+        && cx.setup.catalog.has_hooks()
+        && matches!(decide(cx, name, &action, None), Decision::Ask { .. })
+    {
+        let said =
+            cx.fire_judging(|| Occasion::Asking(for_hooks(call, &written, &action)), &judge).await;
+        (*halt, permission) = (said.halt, said.permission);
+        if let Some(reason) = said.block {
+            return Err(ToolResult::denied(format!("A hook denied this: {reason}")));
+        }
+    }
+
     let mut checked = Call { cx, id, action: &action, leave: Leave::Unasked, approved_diff: None };
     let diff;
     match decide(cx, name, &action, permission.as_ref()) {
@@ -159,6 +190,13 @@ async fn attempt(
     }
     *halt = said.halt;
     notes.extend(said.block.into_iter().chain(said.context));
+    if result.is_error {
+        let failed =
+            || Occasion::CallFailed(for_hooks(call, &written, &action), result.output.clone());
+        let said = cx.fire_judging(failed, &judge).await;
+        *halt = halt.take().or(said.halt);
+        notes.extend(said.block.into_iter().chain(said.context));
+    }
     Ok(result)
 }
 
@@ -188,6 +226,7 @@ fn cap(result: &mut ToolResult, limit: usize) {
 fn for_hooks(call: &ToolCall, written: &str, action: &Action) -> hooks::Call {
     let (mut tool, mut arguments) =
         (call.name.clone(), arguments::object(written).unwrap_or_default());
+    let mut alias = None;
     match action {
         Action::Read(target) | Action::Write(target) => {
             arguments.shift_remove("file_path");
@@ -196,10 +235,10 @@ fn for_hooks(call: &ToolCall, written: &str, action: &Action) -> hooks::Call {
         Action::Delegate(kind) => {
             _ = arguments.insert("subagent_type".into(), kind.as_str().into())
         }
-        Action::Mcp { name, .. } => tool.clone_from(name),
+        Action::Mcp { name, alias: other, .. } => (tool, alias) = (name.clone(), other.clone()),
         _ => {}
     }
-    hooks::Call { id: call.id.clone(), tool, arguments }
+    hooks::Call { id: call.id.clone(), tool, alias, arguments }
 }
 
 /// The rules' decision, with what hooks have said.
@@ -232,7 +271,7 @@ fn refuse_ungranted(grant: &Grant, name: &str) -> Option<ToolResult> {
     if grant.has_tool(name) {
         return None;
     }
-    let yours = match grant.tools.join(", ") {
+    let yours = match clip(&grant.tools.join(", "), 2000) {
         tools if tools.is_empty() => "You have no tools.".to_owned(),
         tools => format!("Yours are: {tools}."),
     };

@@ -33,6 +33,7 @@ impl ActiveSkills {
 
 pub struct Kit {
     pub session: String,
+    pub transcripts: std::path::PathBuf,
     /// Absent for the parent, and for a type whose file is gone.
     pub kind: Option<Arc<AgentType>>,
     pub skills: Arc<ActiveSkills>,
@@ -52,8 +53,8 @@ impl Kit {
     }
 
     /// The permission rules that its active skills approve.
-    pub(super) fn approvals(&self) -> Vec<String> {
-        self.skills.all().iter().flat_map(|skill| skill.approvals()).collect()
+    pub(super) fn approvals(&self, project: &std::path::Path) -> Vec<String> {
+        self.skills.all().iter().flat_map(|skill| skill.approvals(project)).collect()
     }
 
     /// The session's rules, with those by which its type asks and denies.
@@ -94,6 +95,7 @@ impl Context {
             hooks,
             host: self.host.clone(),
             session: self.kit.session.clone(),
+            transcripts: self.kit.transcripts.clone(),
             agent_type: self.spec.agent_type.clone(),
             mode: self.standing().mode(),
             folder: self.place.folder.clone(),

@@ -14,7 +14,7 @@ macro_rules! pages {
 
 const PAGES: &[(&str, &str)] = pages!(
     "workspace" "delegation" "review" "checks" "attempts" "evidence" "worktrees" "permissions"
-    "external-agents" "rewind" "commits" "processes" "sessions" "pipelines" "command-line" "providers" "settings" "agents" "hooks" "mcp" "themes"
+    "external-agents" "rewind" "commits" "processes" "sessions" "pipelines" "command-line" "providers" "settings" "instructions" "agents" "hooks" "mcp" "themes"
     "performance" "architecture"
 );
 

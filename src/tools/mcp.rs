@@ -9,9 +9,7 @@ use serde_json::{Map, Value};
 use super::{Call, Context, Parsed, blocking};
 use crate::mcp::{Output, Tool};
 use crate::policy::Action;
-use crate::protocol::{Image, ToolResult, first_line};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
+use crate::protocol::{ToolResult, first_line};
 
 pub struct McpCall {
     pub tool: Arc<Tool>,
@@ -28,7 +26,11 @@ pub fn takes(schema: &Value, name: &str) -> bool {
 
 impl Parsed for McpCall {
     fn action(&self, _: &Context) -> Result<Action, String> {
-        Ok(Action::Mcp { name: self.tool.full_name.clone(), read_only: self.tool.read_only })
+        Ok(Action::Mcp {
+            name: self.tool.full_name.clone(),
+            alias: self.tool.alias.clone(),
+            read_only: self.tool.read_only,
+        })
     }
 
     fn preview<'a>(&'a self, _: Call<'a>) -> BoxFuture<'a, Result<Option<String>, String>> {
@@ -41,18 +43,14 @@ impl Parsed for McpCall {
             let call = self.tool.call(self.arguments.clone());
             let call = tokio::time::timeout(Duration::from_secs(seconds), call);
             let answer = cx.cancel.run_until_cancelled(call).await.ok_or("Cancelled.")?;
-            let Output { text, images, is_error } = answer.map_err(|_| {
+            let output = answer.map_err(|_| {
                 format!(
                     "The MCP server did not answer within {seconds} s, so the call was cancelled."
                 )
             })??;
-            let fit = |image: Image| {
-                let bytes = BASE64.decode(&image.base64).map_err(|error| error.to_string())?;
-                crate::images::fit(&image.media_type, &bytes).map(|(image, _)| image)
-            };
-            let images =
-                blocking(move || images.into_iter().map(fit).collect::<Result<_, _>>()).await?;
-            let summary = first_line(&text, 40);
+            let (images, Output { text, is_error, .. }) = (output.fitted_images().await?, output);
+            let (summary, room, temp) = (first_line(&text, 40), cx.output_room, cx.place.temp());
+            let text = blocking(move || super::bash::fit(text, room, &temp)).await;
             Ok(ToolResult { images, is_error, ..ToolResult::of(text, summary) })
         })
     }

@@ -72,6 +72,9 @@ pub fn order(cx: &Context, call: &ToolCall) -> Order {
         Some(_) if let Some(order) = background::order_for_process(call) => order,
         Some(tool) => tool.order,
         None if call.name == edit::patch::NAME => Order::Alone,
+        None if call.name == mcp_index::CALL => {
+            mcp_index::unwrapped(call).map_or(Order::Together, |it| order(cx, &it))
+        }
         None if cx.kit.mcp_tool(&call.name).is_some_and(|tool| !tool.read_only) => Order::Alone,
         None => Order::Together,
     }

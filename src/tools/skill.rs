@@ -54,6 +54,7 @@ impl Tool for UseSkill {
         if !skill.fork {
             let mut result = ToolResult::of(skill.instructions(&self.arguments, project), "active");
             result.facts.skill = Some(skill.name.clone());
+            result.facts.inserts = skill.inserts(&self.arguments, project);
             cx.kit.skills.used().push(skill);
             return Ok(result);
         }

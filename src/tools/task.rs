@@ -40,6 +40,7 @@ pub struct Delegate {
     execution_mode: Option<ExecutionMode>,
     /// worktree: it edits a private copy, which is merged once accepted
     isolation: Option<Isolation>,
+    #[serde(alias = "background")]
     run_in_background: Option<bool>,
     /// single: one reply, no tools
     mode: Option<Turns>,

@@ -160,6 +160,7 @@ pub fn request(ask: &Ask) -> String {
         Ask::Install(install) => format!("needs {} installed", text::cut(&install.lack(), 200)),
         Ask::Question { question, .. } => format!("asks: {}", text::cut(question, 200)),
         Ask::Plan => "has a plan ready".to_owned(),
+        Ask::Borrow(_) => "asks whether to start what another tool has installed".to_owned(),
         Ask::Trust(_) => "asks whether to trust this project's settings".to_owned(),
     }
 }

@@ -140,6 +140,7 @@ fn a_hook_and_a_deny_rule_in_claudes_settings_hold_under_bypass() {
         "cwd": site.project,
         "permission_mode": "bypassPermissions",
         "hook_event_name": "PreToolUse",
+        "transcript_path": inputs(&site)[0]["transcript_path"].as_str().unwrap(),
     });
     assert_eq!(inputs(&site), [expected]);
 }

@@ -37,5 +37,6 @@ mod stats;
 mod store;
 mod support;
 mod unasked;
+mod users_files;
 mod web;
 mod workspace;

@@ -68,7 +68,7 @@ fn calls_obey_rules_hooks_and_caps() {
     let outputs = run.outputs("main");
     assert_has(outputs[1], "Not now.");
     assert_has(outputs[2], "denies this");
-    assert!(outputs[3].len() < 200_000 && outputs[3].contains("bytes were cut"));
+    assert!(outputs[3].len() < 200_000 && outputs[3].contains("bytes are left out"));
     assert_eq!(logged(&site, "call"), ["flood"]);
 }
 

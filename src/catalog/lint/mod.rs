@@ -14,7 +14,9 @@ use anyhow::Result;
 use super::finding::Notes;
 use super::front_matter::Document;
 use super::places::{self, Kind, Place};
-use super::{AgentType, Catalog, Finding, Hook, HookEvent, PipelineFile, Skill};
+use super::{
+    AgentType, Catalog, Finding, Hook, HookEvent, PipelineFile, Skill, Trusted, unhonoured,
+};
 use crate::config::{self, BUILT_IN, Flags, Paths, Settings};
 use crate::protocol::first_line;
 
@@ -34,9 +36,11 @@ struct Context<'a> {
 /// Checks `targets`, or without any the project's and the user's files. It runs nothing, so it
 /// reads a project as if it were trusted.
 pub fn lint(paths: &Paths, targets: &[PathBuf]) -> Result<Report> {
-    let installed = Catalog::load(paths, true);
-    let (named, mut toml) = targets::find(targets)?;
-    let named = Catalog::from_places(named, true);
+    let installed = Catalog::load(paths, Trusted::Everything);
+    let (places, mut toml) = targets::find(targets)?;
+    let mut named = Catalog::empty(&places, true);
+    named.add_all(places);
+    named.check_claude_settings();
     let checked = if targets.is_empty() { &installed } else { &named };
     if targets.is_empty() {
         toml = vec![paths.project.join(places::PROJECT_SETTINGS), paths.user_settings()];
@@ -69,6 +73,7 @@ impl Context<'_> {
             Kind::Agents => {
                 let document = Document::parse(&text, known)?;
                 let agent = AgentType::read(&document, file.origin.clone(), known)?;
+                unhonoured::check_front_matter(&document, unhonoured::COSMETIC, notes);
                 agent::check(&agent, &document, self, notes);
                 agent.hooks
             }
@@ -122,7 +127,7 @@ impl Context<'_> {
             Some((provider, _)) => {
                 let mut names =
                     BUILT_IN.iter().map(|it| it.name).chain(own.keys().map(String::as_str));
-                names.any(|name| name.eq_ignore_ascii_case(provider))
+                provider == "acp" || names.any(|name| name.eq_ignore_ascii_case(provider))
             }
             None => {
                 let family = |id: &str| id.split('-').next().unwrap_or_default().to_lowercase();

@@ -218,7 +218,7 @@ fn needless_worktree() {
 #[test]
 fn syntax_and_unknown_names() {
     let agent = |rule, trips, miss| check(rule, AGENT, &file(trips, "x"), &file(miss, "x")).line;
-    assert_eq!(agent("yaml", "color: a: b", "color: 'a: b'"), 3);
+    assert_eq!(agent("yaml", "name: a: b", "name: 'a: b'"), 3);
     assert_eq!(agent("unknown-tool", "tools: Raed", "tools: read"), 3);
     agent("unknown-model", "model: sonet", "model: claude-sonnet-4-5");
     agent("unknown-model", "model: nowhere/x", "model: ollama/x");

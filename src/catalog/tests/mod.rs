@@ -43,7 +43,7 @@ impl Site {
     }
 
     fn load(&self) -> Catalog {
-        Catalog::load(&self.paths, true)
+        Catalog::load(&self.paths, crate::catalog::Trusted::Project)
     }
 }
 

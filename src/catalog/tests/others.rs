@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Site, rules, tools};
 use crate::catalog::hook_matcher::Matcher;
-use crate::catalog::{Catalog, HookLevel, Transport, instructions};
+use crate::catalog::{Catalog, HookLevel, Transport};
 
 const HOOKS: &str = r#"{"hooks": {"PreToolUse": [{"matcher": "Write|Edit", "hooks": [{"type": "command", "command": "./guard.sh", "timeout": 30}]}]}}"#;
 const GUARDED: &str =
@@ -115,11 +115,12 @@ fn servers_load_with_or_without_the_wrapper() {
     let one = |key: &str, value: &str| [(key.to_owned(), value.to_owned())].into();
     let expected = [
         Transport::Stdio {
+            cwd: String::new(),
             command: "run".into(),
             args: vec!["-p".into(), "80".into()],
             env: one("K", "${K}"),
         },
-        Transport::Http { url: "u".into(), headers: one("H", "v") },
+        Transport::Http { oauth: Default::default(), url: "u".into(), headers: one("H", "v") },
     ];
     assert_eq!(
         catalog.mcp_servers.iter().map(|it| it.transport.clone()).collect::<Vec<_>>(),
@@ -132,8 +133,12 @@ fn servers_load_with_or_without_the_wrapper() {
 fn json_may_have_comments_and_trailing_commas() {
     let text =
         "{ // ours, é\n\"a\": {\"command\": \"x\\\" // ,]\", /* b */ \"args\": [\"c\",],},\n}";
-    let expected =
-        Transport::Stdio { command: "x\" // ,]".into(), args: vec!["c".into()], env: [].into() };
+    let expected = Transport::Stdio {
+        cwd: String::new(),
+        command: "x\" // ,]".into(),
+        args: vec!["c".into()],
+        env: [].into(),
+    };
     assert_eq!(Site::with(&[(".mcp.json", text)]).load().mcp_servers[0].transport, expected);
 }
 
@@ -151,7 +156,7 @@ fn an_untrusted_project_runs_and_approves_nothing() {
         let hooks = [catalog.hooks.len(), agent.hooks.len(), skill.hooks.len()];
         (hooks, catalog.mcp_servers.len(), skill.allowed_tools.len(), tools(catalog, "it"))
     };
-    let untrusted = Catalog::load(&site.paths, false);
+    let untrusted = Catalog::load(&site.paths, crate::catalog::Trusted::Nothing);
     assert_eq!(count(&untrusted), ([1, 0, 0], 0, 0, "read".to_owned()));
     assert_eq!(count(&site.load()), ([2, 1, 1], 1, 1, "read write".to_owned()));
     assert_eq!(untrusted.trust_items.len(), 4);
@@ -167,5 +172,8 @@ fn instructions_run_from_the_root_down_to_the_working_folder() {
         ("a/b/AGENTS.md", "below"),
     ]);
     site.paths.cwd.push("a");
-    assert_eq!(instructions(&site.paths), "From AGENTS.md:\nroot\n\nFrom a/CLAUDE.md:\ninner");
+    assert_eq!(
+        site.load().shared_instructions(),
+        "From AGENTS.md:\nroot\n\nFrom a/CLAUDE.md:\ninner"
+    );
 }

@@ -249,7 +249,7 @@ impl Core {
                 listed(attempts.ids())
             ),
             None => format!(
-                "{why}: {label} is in the background, with task_id {id}. Its result will come as a message."
+                "{why}: {label} is in the background, with task_id {id}. Its result will come as a message. If that is held for review, you hear nothing until the user has decided."
             ),
         };
         payload(ToolResult::of(output, format!("{id} in the background")))
@@ -279,7 +279,9 @@ impl Core {
         let verdict = agent.headline.as_ref().and_then(|headline| headline.verdict.as_ref());
         let state = match (agent.status, verdict) {
             _ if self.is_set_aside(agent.id) => "an attempt that was set aside",
-            (Status::Held, _) => "held for the user's review",
+            (Status::Held, _) => {
+                "held for the user's review, in their inbox or by `outrider review`"
+            }
             (Status::Done, Some(Verdict::Reject { .. })) => "rejected",
             (status, _) => status.as_str(),
         };

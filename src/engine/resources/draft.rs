@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::{ProjectCommand, Resources, grant};
 use crate::agent::prompt::{self, Surroundings};
-use crate::catalog::{self, AgentType, HookEvent, McpServer, Skill};
+use crate::catalog::{AgentType, HookEvent, McpServer, Skill};
 use crate::config::BackgroundRequests;
 use crate::engine::core::{Core, Draft, LaunchOrder, Needs};
 use crate::protocol::*;
@@ -102,6 +102,7 @@ impl Resources {
         })?;
 
         let mut brief = UserMessage::new(Source::Brief, digest::brief(&task.brief));
+        brief.inserts.clone_from(&task.inserts);
         if task.fork {
             let kind = task.subagent_type.as_ref().map(|_| &*kind);
             brief.attached = prompt::fork_role(kind, task.single, &grant.tools) + "\n";
@@ -198,10 +199,10 @@ impl Resources {
         let catalog = &self.setup.catalog;
         let agent_types = grant.has_tool("task").then(|| catalog.describe_agents(TYPES_BYTES));
         let skills = grant.has_tool("skill").then(|| catalog.describe_skills(SKILLS_BYTES));
-        let (instructions, skills) =
-            (&catalog::instructions(&self.setup.paths), skills.unwrap_or_default());
+        let (instructions, skills) = (&catalog.shared_instructions(), skills.unwrap_or_default());
         let system = system(&Surroundings {
             folder,
+            servers: self.mcp.instructions(own_servers, grant),
             facts: self.facts(grant),
             instructions,
             agent_types,
@@ -217,6 +218,10 @@ impl Resources {
         facts.extend(
             self.git_state.iter().map(|state| format!(" When the session began: {state}.")),
         );
+        let folders = &self.setup.settings.permissions.folders;
+        facts.extend((!folders.is_empty()).then(|| {
+            format!(" You may also work in {}.", listed(folders.iter().map(|it| it.display())))
+        }));
         if grant.has_tool("bash") {
             facts += &format!(
                 " The shell is {}.",
@@ -242,7 +247,7 @@ impl Resources {
         tools::schemas(&grant.tools)
             .into_iter()
             .map(suited)
-            .chain(mcp.map(|it| it.schema.clone()))
+            .chain(tools::mcp_schemas(&mcp.collect::<Vec<_>>()))
             .collect()
     }
 
@@ -252,13 +257,15 @@ impl Resources {
         grant.tools.retain(|tool| !tool.starts_with("mcp__"));
         for tool in self.mcp.tools(&kind.mcp_servers) {
             let is_own = kind.mcp_servers.iter().any(|server| server.name == tool.server_name());
-            let is_named = kind.tools.names(&tool.full_name) || is_own;
+            let name =
+                tool.alias.as_ref().filter(|it| kind.tools.names(it)).unwrap_or(&tool.full_name);
+            let is_named = kind.tools.names(name) || is_own;
             let is_safe =
                 tool.read_only || grant.access == Access::Write || is_named && !grant.only_reads;
             let can_pass_on = parent.is_main()
                 || theirs.has_tool(&tool.schema.name)
                 || is_own && theirs.access == Access::Write;
-            if kind.allows_tool(&tool.full_name) && is_safe && can_pass_on {
+            if kind.allows_tool(name) && is_safe && can_pass_on {
                 grant.tools.push(tool.schema.name.clone());
             }
         }
@@ -291,6 +298,7 @@ impl Resources {
         id: AgentId,
         ancestors_skills: Vec<Weak<ActiveSkills>>,
         is_cancelled: bool,
+        transcripts: std::path::PathBuf,
     ) -> Result<Kit> {
         let (kind, skills) = self.launched_as(&state[id].spec, id).unzip();
         let skills = skills.unwrap_or_default();
@@ -301,7 +309,7 @@ impl Resources {
             "The hooks that guarded it are gone. Restore its file, or trust the project again."
         );
         let (session, skills) = (state.session.clone(), Arc::new(ActiveSkills::new(skills)));
-        Ok(Kit { session, kind, skills, ancestors_skills, mcp: self.mcp.clone() })
+        Ok(Kit { session, transcripts, kind, skills, ancestors_skills, mcp: self.mcp.clone() })
     }
 
     /// For a subagent of an earlier engine, from the files as they are now.

@@ -18,7 +18,7 @@ pub use questions::Question;
 
 use super::{core, sentence};
 use crate::acp::{self, Trust};
-use crate::catalog::{AgentType, Catalog, Finding, Severity, Skill};
+use crate::catalog::{AgentType, Catalog, Finding, Severity, Skill, Trusted};
 use crate::config::{self, Flags, Paths, Program};
 use crate::host::Request;
 use crate::policy::Rules;
@@ -48,6 +48,7 @@ pub struct Resources {
     /// The project's files that are not in effect for want of trust, and those last asked about.
     untrusted: Vec<TrustItem>,
     asked_to_trust: Vec<TrustItem>,
+    asked_to_borrow: Vec<TrustItem>,
     /// Each subagent's type and skills as they were at its launch, whatever becomes of the files.
     launched: BTreeMap<AgentId, (Arc<AgentType>, Vec<Arc<Skill>>)>,
     /// The findings that the user has been told of.
@@ -58,11 +59,16 @@ pub struct Resources {
 
 /// The flags that are controls are left out, so that the files' own values can be told from them.
 fn read(paths: &Arc<Paths>, flags: &Flags) -> Result<(Setup, Vec<TrustItem>, Trust)> {
-    let mut catalog = Catalog::load(paths, flags.trust);
+    let mut catalog =
+        Catalog::load(paths, if flags.trust { Trusted::Everything } else { Trusted::Nothing });
     let mut wanted = [config::trust_items(paths), catalog.trust_items.clone()].concat();
-    let trusted = flags.trust || config::is_trusted(paths, &wanted);
+    let mut trusted = flags.trust || config::is_trusted(paths, &wanted);
     if trusted && !flags.trust && !catalog.trust_items.is_empty() {
-        catalog = Catalog::load(paths, true);
+        // What a trusted import leads to may import more.
+        let whole = Catalog::load(paths, Trusted::Project);
+        wanted = [config::trust_items(paths), whole.trust_items.clone()].concat();
+        trusted = config::is_trusted(paths, &wanted);
+        catalog = if trusted { whole } else { catalog };
     }
     let trust = match trusted && !wanted.is_empty() {
         _ if flags.trust => Trust::Everything,
@@ -73,10 +79,12 @@ fn read(paths: &Arc<Paths>, flags: &Flags) -> Result<(Setup, Vec<TrustItem>, Tru
         wanted.clear();
     }
     let (allow, deny) = (flags.allow.clone(), flags.deny.clone());
-    let settings = config::load(paths, &Flags { allow, deny, ..Flags::default() }, trusted)?;
+    let mut settings = config::load(paths, &Flags { allow, deny, ..Flags::default() }, trusted)?;
     Rules::new(&settings.permissions).map_err(|error| anyhow!(error))?;
     catalog.check_own_settings(paths, flags);
+    catalog.check_folders(paths, &mut settings.permissions.folders);
     process::withhold(settings.key_variables());
+    process::provide(settings.env.clone());
     Ok((Setup { paths: paths.clone(), settings, catalog }, wanted, trust))
 }
 
@@ -95,7 +103,7 @@ impl Resources {
             flags: flags.clone(),
             providers: Arc::new(Providers::new(&setup.settings, &paths)),
             setup: Arc::new(setup),
-            mcp: Arc::new(mcp::Servers::new(paths.project.clone(), warn)),
+            mcp: Arc::new(mcp::Servers::new(paths.clone(), warn)),
             rights: watch::Sender::new(Rights { mode: Mode::Plan, rules: Default::default() }),
             questions: BTreeMap::new(),
             git_state: None,
@@ -104,6 +112,7 @@ impl Resources {
             untrusted,
             trust,
             asked_to_trust: Vec::new(),
+            asked_to_borrow: Vec::new(),
             launched: BTreeMap::new(),
             reported: Vec::new(),
             has_looked: false,
@@ -142,6 +151,12 @@ impl Resources {
         (asked != self.untrusted).then(|| self.untrusted.clone())
     }
 
+    pub fn newly_borrowed(&mut self) -> Option<Vec<TrustItem>> {
+        let items = &self.setup.catalog.borrowed_items;
+        (std::mem::replace(&mut self.asked_to_borrow, items.clone()) != *items)
+            .then(|| items.clone())
+    }
+
     /// Starts the servers of a catalog that has just been read, and says what is newly wrong in it.
     pub fn adopt_catalog(&mut self) -> Vec<String> {
         let Setup { catalog, paths, .. } = &*self.setup;
@@ -160,7 +175,8 @@ impl Resources {
         // Outrider, and without it the user is only asked again.
         let Ok(mut rules) = Rules::new(&self.setup.settings.permissions) else { return };
         state.allowed.iter().for_each(|rule| _ = rules.allow(std::slice::from_ref(rule)));
-        rules.folders.clone_from(&state.controls.folders);
+        rules.folders =
+            [&state.controls.folders[..], &self.setup.settings.permissions.folders].concat();
         self.rights.send_replace(Rights { mode: state.controls.mode, rules: Arc::new(rules) });
     }
 
@@ -239,7 +255,7 @@ impl Resources {
             |name: &String| Some((name.clone(), self.providers.model(name).ok()?.summary()));
         Listing {
             prices: models.iter().filter_map(price).collect(),
-            skills: skills.map(|skill| skill.info()).collect(),
+            skills: skills.map(|skill| skill.info()).chain(self.mcp.prompts()).collect(),
             agents: catalog.agents().iter().map(|kind| kind.info(&tools)).collect(),
             pipelines: catalog.pipelines.iter().map(|file| file.info()).collect(),
             models: models.into_iter().chain(self.installed()).collect(),

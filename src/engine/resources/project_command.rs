@@ -78,8 +78,16 @@ impl ProjectCommand {
             };
             folder.join(file).is_file() && (needle.is_empty() || holds())
         };
-        let found = SIGNS.iter().find(|(file, needles, _)| fits(file, needles[self as usize]));
-        found.map(|(_, _, commands)| commands[self as usize].to_owned())
+        let found = SIGNS.iter().filter(|(file, needles, _)| fits(file, needles[self as usize]));
+        let found: Vec<_> = found.map(|(_, _, commands)| commands[self as usize]).collect();
+        // A lock file may be of a package manager that is not installed here.
+        let can_run = |command: &&&str| {
+            command
+                .split(' ')
+                .next()
+                .is_some_and(|it| it.contains('/') || crate::process::find_program(it).is_some())
+        };
+        found.iter().find(can_run).or(found.first()).map(|command| (*command).to_owned())
     }
 
     /// How to set it.

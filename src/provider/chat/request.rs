@@ -103,7 +103,7 @@ struct Quirks {
 pub fn body<'a>(out: &Outgoing<'a>) -> Body<'a> {
     let (model, server) = (out.model, &out.model.server);
     let mut options = json!({"stream": true});
-    if !server.is("mistral") && out.allows(lessons::Part::UsageOption) {
+    if !server.is("mistral") && !server.is("groq") && out.allows(lessons::Part::UsageOption) {
         options["stream_options"] = json!({"include_usage": true});
     }
     if server.is("mistral") || server.is("openai") {

@@ -33,6 +33,7 @@ struct Said {
 struct Chunk {
     choices: Option<Vec<Choice>>,
     usage: Option<Value>,
+    x_groq: Option<Value>,
     error: Option<Value>,
 }
 
@@ -137,7 +138,7 @@ impl Decode for Stream {
         if chunk.error.is_some() {
             return Err(Failure::of_body(None, data));
         }
-        if let Some(usage) = chunk.usage {
+        if let Some(usage) = chunk.usage.or_else(|| chunk.x_groq?.get("usage").cloned()) {
             self.tokens = tokens(&usage);
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };

@@ -110,6 +110,10 @@ pub fn choices(entry: Entry, cx: &Context) -> Vec<Choice> {
             choice(Action::Deny, "not yet", "stay in plan mode"),
             choice(Action::DenyWithReason, "say why", "stay in plan mode, and say what to change"),
         ],
+        Some(Ask::Borrow(_)) => vec![
+            choice(Action::Approve, "yes", "start them, in every project, until they change"),
+            choice(Action::Deny, "no", "leave them off, and do not ask again"),
+        ],
         Some(Ask::Trust(_)) => vec![
             choice(Action::Approve, "trust", "trust them, until they change"),
             choice(Action::Deny, "don't", "go on without them"),
@@ -206,7 +210,7 @@ fn answer(request: Seq, action: Action, cx: &mut Context) {
         (Action::EditRule, Some(Ask::Approval(it) | Ask::Denied(it))) => {
             permissions::edit(request, &it.rules.clone(), cx)
         }
-        (Action::Approve, Some(Ask::Trust(_))) | (Action::ApproveProject, _) => {
+        (Action::Approve, Some(Ask::Trust(_) | Ask::Borrow(_))) | (Action::ApproveProject, _) => {
             send(Answer::Approve(Lasting::Project), cx)
         }
         (Action::Approve, _) => send(Answer::Approve(Lasting::Once), cx),

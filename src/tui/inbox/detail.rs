@@ -179,10 +179,13 @@ pub fn lines(
             lines
         }
         Some(Ask::Plan) => text::markdown(story, width, theme),
-        Some(Ask::Trust(items)) => {
-            let mut lines = plain(
-                "This project's own files can run code or redirect a key. They take effect only if you trust them.",
-            );
+        Some(ask @ (Ask::Trust(items) | Ask::Borrow(items))) => {
+            let mut lines = plain(match ask {
+                Ask::Trust(_) => {
+                    "This project's own files can run code or redirect a key. They take effect only if you trust them."
+                }
+                _ => "You installed these hooks and servers for another tool. They run unconfined.",
+            });
             for item in items {
                 let path = item
                     .path

@@ -219,6 +219,7 @@ impl Form {
         let title =
             |it: &Template| first_line(format!("{}: {typed}", it.name).trim_end_matches(": "), 60);
         let task = Task {
+            inserts: Vec::new(),
             attempts: self.attempts()?,
             models: list(&self.get(Part::Models)),
             member: None,

@@ -57,6 +57,14 @@ impl ContextView {
             line.push_span(Span::styled("▆".repeat(bar), theme.accent));
             lines.push(line);
         }
+        if !self.used.instructions.is_empty() {
+            lines.push(Line::default());
+            lines.extend(text::plain(
+                &format!("Instructions: {}", self.used.instructions.join(", ")),
+                theme.text,
+                room,
+            ));
+        }
         let when = compacts_at
             .map_or("once the provider refuses it".into(), |it| format!("at {}", text::tokens(it)));
         let advice = format!("The parts are estimates. It is compacted {when}, or by /compact.");

@@ -97,7 +97,13 @@ impl Workspace {
     }
 
     fn has_skill(&self, name: &str) -> bool {
-        self.cx.listing.skills.iter().any(|skill| skill.name.eq_ignore_ascii_case(name))
+        // The engine knows which plugin or folder it is from.
+        let names = [name, name.rsplit(':').next().unwrap_or(name)];
+        self.cx
+            .listing
+            .skills
+            .iter()
+            .any(|skill| names.iter().any(|it| skill.name.eq_ignore_ascii_case(it)))
     }
 
     /// `typed` is the line that it came from.

@@ -258,6 +258,109 @@ fn three_attempts_are_compared_in_one_view() {
     assert_has(site.read("slug.py"), "findall");
 }
 
+/// The differences that remain are in `docs/instructions.md`.
+#[test]
+#[ignore = "tests/agents.sh runs it"]
+fn claude_code_and_outrider_read_one_project_alike() {
+    use crate::users_files::{logging, marks};
+    let seen = |program: Option<Real>| {
+        let mock = Mock::new(move |request| {
+            match (request.messages.iter().filter(|it| it.role == Role::Tool).count(), program) {
+                (0, Some(_)) => Reply::call("Read", json!({"file_path": "web/a.ts"})),
+                (0, None) => Reply::call("read", json!({"path": "web/a.ts"})),
+                (1, _) => Real::shell(program, "./marked"),
+                (2, _) => Real::shell(program, "touch made"),
+                (3, _) => Reply::call("mcp__plugin_kit_lab__count", json!({})),
+                _ => Reply::text("Done."),
+            }
+        });
+        let (mock, events) = (
+            mock.lenient(),
+            [
+                "SessionStart",
+                "UserPromptSubmit",
+                "PreToolUse",
+                "PermissionRequest",
+                "PostToolUseFailure",
+                "Stop",
+                "SessionEnd",
+            ],
+        );
+        let site = site(&mock);
+        let mut settings = logging(&events, "log");
+        (settings["env"], settings["permissions"]) = (
+            json!({"MARKED": "MARK-env"}),
+            json!({"allow": ["Bash(./marked)", "mcp__plugin_kit_lab"]}),
+        );
+        settings["env"]
+            .as_object_mut()
+            .unwrap()
+            .extend(claudes_env(&mock).map(|(name, value)| (name.to_owned(), value.into())));
+        let folder = env!("CARGO_MANIFEST_DIR");
+        let lab = json!({"command": format!("{folder}/target/mcp-python/bin/python"), "args": [format!("{folder}/tests/it/users_files/sdk_server.py"), "stdio"]});
+        let guard = json!({"PostToolUse": [{"matcher": "mcp__plugin_kit_lab__.*", "hooks": logging(&["it"], "log")["hooks"]["it"][0]["hooks"]}]});
+        for (path, text) in [
+            ("../home/.claude/settings.json", &*settings.to_string()),
+            ("../home/.claude/CLAUDE.md", "MARK-user"),
+            ("../home/.claude/rules/own.md", "MARK-userrule"),
+            ("CLAUDE.md", "MARK-root @docs/more.md `@docs/code.md`"),
+            ("docs/more.md", "MARK-import"),
+            ("docs/code.md", "MARK-code"),
+            ("CLAUDE.local.md", "MARK-local"),
+            (".claude/CLAUDE.md", "MARK-dot"),
+            (".claude/rules/all.md", "MARK-rule"),
+            (".claude/rules/ts.md", "---\npaths: ['**/*.ts']\n---\nMARK-typescript"),
+            (".claude/rules/go.md", "---\npaths: ['**/*.go']\n---\nMARK-go"),
+            ("web/CLAUDE.md", "MARK-web"),
+            ("web/a.ts", "let a;"),
+            ("marked", "#!/bin/sh\necho $MARKED; exit 1"),
+            ("notes", "MARK-file"),
+            ("printed", "MARK-command"),
+            (
+                ".claude/commands/web/build.md",
+                "---\ndescription: Builds.\narguments: [what]\n---\nMARK-$what @notes !`cat printed`",
+            ),
+            (
+                "../shop/.claude-plugin/marketplace.json",
+                r#"{"name": "shop", "owner": {"name": "x"}, "plugins": [{"name": "kit", "source": "./kit"}]}"#,
+            ),
+            ("../shop/kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#),
+            ("../shop/kit/skills/tidy/SKILL.md", "---\ndescription: MARK-skill\n---\nMARK-unused"),
+            (
+                "../shop/kit/agents/scout.md",
+                "---\nname: scout\ndescription: MARK-agent\n---\nLook.",
+            ),
+            ("../shop/kit/.mcp.json", &json!({"mcpServers": {"lab": lab}}).to_string()),
+            ("../shop/kit/hooks/hooks.json", &json!({"hooks": guard}).to_string()),
+        ] {
+            site.write(path, text);
+        }
+        site.sh("chmod +x marked; claude plugin marketplace add $PWD/../shop; claude plugin install kit@shop; rm -f ~/log");
+        match program {
+            Some(_) => drop(site.sh("claude -p --permission-mode default '/web:build argument'")),
+            None => drop(site.run(&["--trust", "/web:build argument"]).exits(0)),
+        }
+        let sent: String = mock.requests().iter().map(|it| it.raw.clone()).collect();
+        let fired = site
+            .logged("log")
+            .into_iter()
+            // Only Outrider shows hooks what a command inserts.
+            .filter(|it| {
+                !["/notes", "cat printed"]
+                    .iter()
+                    .any(|insert| it["tool_input"].to_string().contains(insert))
+            })
+            .map(|it| format!("{} {}", it["hook_event_name"], it["tool_name"]));
+        (
+            std::collections::BTreeSet::from_iter(marks(&sent).into_iter().map(String::from)),
+            Vec::from_iter(fired),
+        )
+    };
+    let (ours, theirs) = (seen(None), seen(Some(Real::Claude)));
+    assert_eq!(ours, theirs);
+    assert!(ours.0.len() == 16 && ours.1.len() == 11, "{ours:?}");
+}
+
 impl Site {
     /// The processes of other programs that work here.
     fn others(&self) -> Vec<String> {

@@ -74,7 +74,7 @@ fn what_cannot_be_honoured_is_named_and_sound_settings_are_quiet() {
     let permissions =
         json!({"deny": deny, "defaultMode": "acceptEdits", "additionalDirectories": ["a"]});
     let sound = json!({"$schema": "s", "env": {"DENY": "1"}, "permissions": permissions});
-    site.write(".claude/settings.json", sound.to_string());
+    site.write(".claude/settings.json", sound.to_string()).write("a/file", "");
     assert_eq!(site.run(&["--trust", "Go"]).all("notice"), [""; 0]);
     let permissions = json!({"deny": ["TerminalRun(rm)", "Agent(explorer)"], "never": ["Bash"]});
     let odd = json!({"permissions": permissions, "sandbox": {"enabled": true}});

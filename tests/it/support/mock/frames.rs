@@ -212,7 +212,7 @@ impl Writer<'_> {
             }
             Kind::Text => {
                 let content = json!([{"type": "output_text", "text": text}]);
-                json!({"type": "message", "id": id, "role": "assistant", "content": content})
+                json!({"type": "message", "id": id, "status": "completed", "role": "assistant", "content": content})
             }
             Kind::Call => {
                 let call = self.id("call", item.index);

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::Result;
-use clap::Subcommand;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::mpsc;
 
-use super::args::SessionArgs;
-use super::session::{self, Target};
 use crate::agent::prompt;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Trusted};
+use crate::cli::args::SessionArgs;
+use crate::cli::session::{self, Target};
 use crate::config::{Flags, Paths};
 use crate::link::{Link, Ticket, Update};
 use crate::mcp::serve::{Served, Server};
@@ -24,19 +23,7 @@ const LONGEST_MESSAGE: u64 = 32 << 20;
 /// Clients cut a server's instructions short.
 const TYPES_BYTES: usize = 600;
 
-#[derive(Subcommand)]
-pub enum McpCommand {
-    /// Offer subagents to another agent, on stdio; `outrider -c` shows them and takes the verdicts
-    Serve(SessionArgs),
-}
-
-pub async fn run(paths: &Paths, command: McpCommand) -> Result<()> {
-    match command {
-        McpCommand::Serve(args) => serve(paths, &args).await,
-    }
-}
-
-async fn serve(paths: &Paths, args: &SessionArgs) -> Result<()> {
+pub async fn serve(paths: &Paths, args: &SessionArgs) -> Result<()> {
     let (flags, (sender, calls)) = (args.flags(), mpsc::channel(16));
     // A client may clear the environment, but then the sandbox still shows.
     let is_confined = || {
@@ -46,7 +33,7 @@ async fn serve(paths: &Paths, args: &SessionArgs) -> Result<()> {
     let server = match Some(sender).filter(|_| !process::is_beneath_outrider() && !is_confined()) {
         None => Server::new("", "", None),
         sender => {
-            let types = Catalog::load(paths, flags.trust).describe_agents(TYPES_BYTES);
+            let types = Catalog::load(paths, Trusted::Nothing).describe_agents(TYPES_BYTES);
             Server::new(&format!("{}\n{types}", prompt::SERVED), "", sender)
         }
     };
