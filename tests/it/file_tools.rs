@@ -137,7 +137,7 @@ fn an_edit_that_matches_nowhere_or_twice_changes_nothing() {
     );
     assert_has(&out[0], "more than once in a (lines [1, 3])");
     assert_has(&out[1], "more than once");
-    assert_has(&out[2], "like line 2");
+    assert_has(&out[2], "The nearest lines are:\n2");
     assert_has(&out[3], "must not be empty");
     assert_eq!(site.read("a"), "y\n  zzz\ny\n");
 }

@@ -17,12 +17,16 @@ fn site_with_two_turns() -> (Mock, Site, Screen) {
 }
 
 #[test]
-fn esc_twice_previews_a_rewind_and_puts_the_prompt_back() {
+fn esc_twice_lists_the_checkpoints() {
+    let (_mock, _site, screen) = site_with_two_turns();
+    // The turn may not have ended with its last words.
+    wait_until("the list", || screen.press("esc").text().contains("Rewind to before a message"));
+}
+
+#[test]
+fn a_rewind_is_previewed_and_puts_the_prompt_back() {
     let (mock, site, screen) = site_with_two_turns();
     site.write("mine.txt", "edited\n");
-    // The turn may not have ended with its last words.
-    wait_until("the hint", || screen.press("esc").text().contains("Rewind to before a message"));
-    screen.press("esc").wait_gone("Rewind to before a message");
     screen.send("/rewind").wait_for_all(&["2  Go wrong", "1  Start"]).press("enter");
     screen.wait_for_all(&["Rewind to before message 2", "[x] a.txt", "[x] b.txt", "[ ] mine.txt"]);
     screen.press("d").wait_for_all(&["What a rewind does", "second"]).press("esc");
