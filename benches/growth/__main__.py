@@ -10,7 +10,7 @@ from .cases import CASES
 def main() -> None:
     cases = {case.__name__: case for case in CASES}
     parser = argparse.ArgumentParser(prog="python3 -m benches.growth", description=__doc__)
-    parser.add_argument("binary", type=Path, help="a release build")
+    parser.add_argument("binary", type=Path, help="a build of the `dist` profile")
     parser.add_argument("--only", nargs="+", choices=cases, default=cases, help="run these cases")
     args = parser.parse_args()
     print("| Case and target | Base | Measured | Ratio | |\n|---|---|---|---|---|")

@@ -1,5 +1,6 @@
 """Each case measures something large beside something small, or beside the usual tool."""
 
+import os
 import random
 import re
 import sqlite3
@@ -11,11 +12,12 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from ..peers.trial import COLUMNS
-from .model import CALLS_OF_A_READER, FINISHED, STREAMING
+from .model import CALLS_OF_A_READER, FINISHED, STREAMING, TURNS
 from .site import Site
 from .terminal import END_OF_FRAME, Terminal
 
 DISPLAY_TICK_MS = 16
+FILES = int(os.environ.get("FILES", "100000"))
 BACKSPACE = "\x7f"
 
 
@@ -125,31 +127,80 @@ def forks(binary: Path) -> Figures:
     yield Figure(title, sizes[0], sizes[1], sizes[0] + 2)
 
 
+def fill(site: Site) -> None:
+    """Commits `FILES` files, and changes 100 of them."""
+    names = [f"src/{n // 2000}/{n // 50 % 40}/{n}.txt" for n in range(FILES)]
+    for n, name in enumerate(names):
+        site.write(name, f"A line of file {n}.\n" * 40 + ("needle\n" if n % 5000 == 0 else ""))
+    site.commit()
+    for name in names[:: FILES // 100]:
+        site.write(name, "Changed.\n")
+
+
+def add_worktree(site: Site, name: str) -> float:
+    site.timed("sync")
+    seconds = site.git("worktree", "add", "-q", "--detach", str(site.root / name))
+    site.timed("sync")
+    return seconds
+
+
 def large_tree(binary: Path) -> Figures:
     with Site(binary) as site:
-        names = [f"src/{n // 2000}/{n // 50 % 40}/{n}.txt" for n in range(100_000)]
-        for n, name in enumerate(names):
-            site.write(name, f"A line of file {n}.\n" * 40 + ("needle\n" if n % 5000 == 0 else ""))
-        site.commit()
+        fill(site)
         pairs = [
             (site.timed("rg", "-n", "ne+dle", "."), float(site.run("PLAY grep 0").answer))
             for _ in range(5)
         ]
         theirs, ours = map(median, zip(*pairs, strict=True))
-        yield ratio("`grep` in 100,000 files against ripgrep: s", theirs, ours, 1.5)
+        yield ratio(f"`grep` in {FILES:,} files against ripgrep: s", theirs, ours, 1.5)
 
-        for name in names[::1000]:
-            site.write(name, "Changed.\n")
-        pairs = []
-        for turn in range(3):
-            site.timed("sync")
-            theirs = site.git("worktree", "add", "-q", "--detach", str(site.root / f"tree{turn}"))
-            site.timed("sync")
-            pairs.append((theirs, float(site.run("PLAY worktree 0").answer)))
+        pairs = [
+            (add_worktree(site, f"tree{turn}"), float(site.run("PLAY worktree 0").answer))
+            for turn in range(3)
+        ]
         theirs, ours = map(median, zip(*pairs, strict=True))
+        yield ratio("A worktree of them against `git worktree add`: s", theirs, ours, 1.5)
+
+        status = median(site.git("status") for _ in range(5))
+        flag = "--permission-mode=acceptEdits"
+        ours = median(float(site.run(f"PLAY checkpoint {n}", flag).answer) for n in range(5))
+        yield ratio("A checkpoint and a write against `git status`: s", status, ours, 2)
+
+        ours = median(run_writers(site, 1)[1] for _ in range(3))
         yield ratio(
-            "A worktree of them, 100 dirty, against `git worktree add`: s", theirs, ours, 1.5
+            "From a writer's last reply to its diff against `git status`: s", status, ours, 2
         )
+
+
+def run_writers(site: Site, count: int) -> tuple[float, float]:
+    """The seconds until all have run a command, and from the last reply until all is held."""
+    site.run(f"PLAY writers {count}", "--permission-mode=acceptEdits", "--review=always")
+    held_at, held = time.monotonic(), site.output(*site.command, "review", "list", "--json")
+    times = re.findall(r"RAN (\S+) ENDED (\S+)", held)
+    assert held.count("+more") == 3 * count, held[:500]
+    return max(float(ran) for ran, _ in times), held_at - max(float(end) for _, end in times)
+
+
+def writers(binary: Path) -> Figures:
+    def mib(folder: Path) -> float:
+        return float(site.output("du", "-sm", str(folder)).split()[0])
+
+    with Site(binary) as site:
+        fill(site)
+        one = add_worktree(site, "tree")
+        title = f"16 writers in {FILES:,} files against one `git worktree add`: s"
+        yield ratio(title, one, run_writers(site, 16)[0], 2)
+        yield ratio(
+            "Their disk against one copy: MiB", mib(site.root / "tree"), mib(site.data), 1.2
+        )
+        yield ratio("A later writer against the same: s", one, run_writers(site, 1)[0], 0.1)
+
+
+def turns(binary: Path) -> Figures:
+    with Site(binary, notes=TURNS + 10) as site:
+        runs = [map(float, site.run("PLAY turns {pid}").answer.split()) for _ in range(5)]
+    early, late = (1000 * median(sums) / 15 for sums in zip(*runs, strict=True))
+    yield ratio(f"Turn {TURNS} against turn 10: CPU ms", early, late, 1.2)
 
 
 def evidence(binary: Path) -> Figures:
@@ -194,4 +245,16 @@ def confinement(binary: Path) -> Figures:
             yield Figure(title, free, command_ms(site, mechanism, flag), free + 25)
 
 
-CASES = [agents, echo, frames, reopening, forks, large_tree, evidence, output, confinement]
+CASES = [
+    agents,
+    echo,
+    frames,
+    reopening,
+    forks,
+    turns,
+    large_tree,
+    writers,
+    evidence,
+    output,
+    confinement,
+]

@@ -15,6 +15,7 @@ CHAT = BY_PATH["/v1/chat/completions"]
 # Letters that appear nowhere else, so that a terminal's raw output can be searched for them.
 STREAMING, FINISHED = "Ж", "Ю"
 CALLS_OF_A_READER = 44  # a little over 100 events
+TURNS = 400
 DIGEST = "RESULT: success\nSUMMARY: Done.\nDETAILED RESPONSE: {}\nTL;DR: Done."
 
 
@@ -39,6 +40,8 @@ class Model:
     def __init__(self) -> None:
         self.replied_at = 0.0
         self.launch_seconds = 0.0
+        self.launched_at = 0.0
+        self.cpu_at_turn: list[float] = []
 
     def reply(self, scene: str, size: int, results: int, waited: float) -> Reply:
         """`waited` is how long Outrider took from the last reply to this request."""
@@ -69,6 +72,24 @@ class Model:
                 return [DIGEST.format("Nothing to do.")], []
             case "worktree", _:
                 return [str(self.launch_seconds)], []
+            case "writers", 0:
+                self.launched_at = time.monotonic()
+                kind = {"subagent_type": "general", "isolation": "worktree"}
+                return [], [task("writer 0", **kind)] * size
+            case "writer", 0:
+                return [], [Call("bash", {"command": "echo more | tee -a notes/[012].txt"})]
+            case "writer", _:
+                now = time.monotonic()
+                return [DIGEST.format(f"RAN {now - self.launched_at} ENDED {now} ")], []
+            case "checkpoint", 0:
+                return [], [Call("write", {"path": f"new{size}.txt", "content": "New.\n"})]
+            case "turns", turn:
+                # The size is the engine's process id, and this is the clock of its CPU time.
+                self.cpu_at_turn[turn:] = [time.clock_gettime(~size << 3 | 2)]
+                if turn < TURNS + 10:
+                    return [], [Call("read", {"path": f"notes/{turn}.txt", "limit": 1})]
+                spent = self.cpu_at_turn
+                return [" ".join(str(spent[at + 10] - spent[at - 5]) for at in (10, TURNS))], []
             case "grep", 0:
                 return [], [Call("grep", {"pattern": "ne+dle"})]
             case "commands", 0:

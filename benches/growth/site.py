@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Self
 
 OPEN_FILES = 1024
+HELD = 3  # an exit code
 SCRATCH = os.environ.get("TMPDIR", "/var/tmp")
 
 
@@ -83,7 +84,7 @@ class Site:
         subprocess.run(stop, cwd=self.repo, env=self.env, capture_output=True, check=False)
 
     def run(self, prompt: str, *flags: str) -> Run:
-        """`outrider run`, to its end."""
+        """`outrider run`, to its end or to a hold. `{pid}` in the prompt is its process id."""
         pipe = subprocess.PIPE
         with tempfile.TemporaryFile() as log:
             command = [*self.command, "run", *flags]
@@ -91,7 +92,7 @@ class Site:
                 command, cwd=self.repo, env=self.env, stdin=pipe, stdout=pipe, stderr=log
             )
             assert process.stdin and process.stdout
-            process.stdin.write(prompt.encode())
+            process.stdin.write(prompt.replace("{pid}", str(process.pid)).encode())
             process.stdin.close()
             # The peak that `wait4` reports would include this process's, from before the exec.
             peak_kib = 0
@@ -102,10 +103,13 @@ class Site:
                 time.sleep(0.02)
             _, process.returncode, usage = ended
             log.seek(0)
-            if process.returncode:
+            if os.waitstatus_to_exitcode(process.returncode) not in (0, HELD):
                 raise RuntimeError(f"{prompt[:40]!r} failed: {log.read()[-500:]!r}")
         answer = process.stdout.read().decode()
         return Run(answer, usage.ru_utime + usage.ru_stime, peak_kib / 1024)
+
+    def output(self, *command: str) -> str:
+        return subprocess.check_output(command, cwd=self.repo, env=self.env, text=True)
 
     def stored_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.data.rglob("*") if path.is_file())

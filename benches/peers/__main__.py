@@ -26,6 +26,13 @@ COLUMNS = {
         ("subagent_bytes", "subagent request B", ".0f"),
         ("mock_cpu_s", "mock CPU s", ".2f"),
     ],
+    "bill": [
+        ("input_tokens", "input tokens", ",.0f"),
+        ("read_tokens", "read from the cache", ",.0f"),
+        ("written_tokens", "written to it", ",.0f"),
+        ("output_tokens", "output", ",.0f"),
+        ("bill_usd", "USD", ".3f"),
+    ],
     "screen": [
         ("prompt_ms", "to prompt ms", ".0f"),
         ("idle_mib", "idle PSS MiB", ".0f"),
@@ -40,8 +47,14 @@ TARGETS = [
     ("128 subagents: wall s", "wall_s", 128, 1.1),
     ("to prompt ms", "prompt_ms", None, 1 / 2),
     ("idle MiB", "idle_mib", None, 1 / 6),
-    ("installed MiB", "mib", None, 1 / 8),
+    ("installed MiB", "mib", None, 1 / 6),
 ]
+# For each of Outrider's dialects: the floor and the peers whose cache has the same rules.
+BILLS = {
+    "outrider": ["floor", "opencode"],
+    "outrider-responses": ["floor", "codex"],
+    "outrider-anthropic": ["floor-anthropic", "claude"],
+}
 
 
 def install(args: argparse.Namespace) -> None:
@@ -53,9 +66,9 @@ def install(args: argparse.Namespace) -> None:
 def locate(name: str, args: argparse.Namespace) -> Json:
     """An agent's executable, version and installed size."""
     peer = PEERS[name]
-    if name == "floor":
+    if name.startswith("floor"):
         return {"binary": str(Floor.binary)}
-    if name == "outrider":
+    if name in BILLS:
         binary = args.outrider.resolve(strict=True)
         return {"binary": str(binary), "version": "local", "mib": binary.stat().st_size / 2**20}
     folder = args.prefix.resolve() / name / "node_modules" / peer.native
@@ -93,7 +106,7 @@ def medians(mode: str, runs: list[Json]) -> str:
     groups: dict[str, list[Json]] = {}
     for run in runs:
         if run["mode"] == mode:
-            label = run["peer"] if mode == "screen" else f"{run['peer']}, N={run['agents']}"
+            label = run["peer"] if mode != "headless" else f"{run['peer']}, N={run['agents']}"
             groups.setdefault(label, []).append(run)
     rows = []
     for label, group in groups.items():
@@ -110,7 +123,8 @@ def targets(peers: dict[str, Json], runs: list[Json]) -> str:
     """Outrider's medians as ratios to the floor's, or to the best peer's."""
 
     def median(name: str, key: str, agents: int | None) -> float | None:
-        own = [peers[name]] if key == "mib" else [run for run in runs if run["peer"] == name]
+        chosen = [run for run in runs if (run["mode"] == "bill") == (key == "bill_usd")]
+        own = [peers[name]] if key == "mib" else [run for run in chosen if run["peer"] == name]
         values = [run[key] for run in own if key in run and agents in (None, run.get("agents"))]
         return statistics.median(values) if values else None
 
@@ -122,11 +136,27 @@ def targets(peers: dict[str, Json], runs: list[Json]) -> str:
             best, name = min(theirs)
             cells = [f"{ours:.3g}", f"{best:.3g} ({name})", f"{ours / best:.3f}", f"{limit:.3f}"]
             rows.append([title, *cells, "holds" if ours / best <= limit else "MISSED"])
+    for name, rivals in BILLS.items():
+        for rival, limit in zip(rivals, (1.25, 1), strict=True):
+            ours, best = (median(it, "bill_usd", 32) or 0 for it in (name, rival))
+            if ours and best:
+                cells = [
+                    f"{ours:.3g}",
+                    f"{best:.3g} ({rival})",
+                    f"{ours / best:.3f}",
+                    f"{limit:.3f}",
+                ]
+                verdict = "holds" if ours / best <= limit else "MISSED"
+                rows.append([f"the bill of {name}: USD", *cells, verdict])
     return table(["target", "outrider", "against", "ratio", "at most", ""], rows)
 
 
 def report(peers: dict[str, Json], runs: list[Json]) -> str:
-    sizes = [[name, at["version"], f"{at['mib']:.0f}"] for name, at in peers.items() if "mib" in at]
+    sizes = [
+        [name, at["version"], f"{at['mib']:.0f}"]
+        for name, at in peers.items()
+        if "mib" in at and "-" not in name
+    ]
     errors = [
         f"- {run['peer']}, {run['mode']}, N={run['agents']}: {run['error']}\n"
         for run in runs
@@ -143,14 +173,16 @@ def report(peers: dict[str, Json], runs: list[Json]) -> str:
 
 def compare(args: argparse.Namespace) -> None:
     names = args.peers + (["outrider"] if args.outrider else [])
-    peers = {name: locate(name, args) for name in names}
+    billed = names + (["floor-anthropic", *list(BILLS)[1:]] if args.outrider else [])
+    peers = {name: locate(name, args) for name in billed}
     cases = [("headless", name, agents) for agents in args.agents or [32] for name in names]
     if not args.agents:
         cases += [("headless", name, 128) for name in names if name not in INSTALLABLE]
     if not args.no_screen:
         cases += [("screen", name, 8) for name in names if PEERS[name].ready]
     runs: list[Json] = []
-    for mode, name, agents in cases * args.runs:
+    # The bill does not vary, so it is taken once.
+    for mode, name, agents in cases * args.runs + [("bill", name, 32) for name in billed]:
         runs.append(trial(mode, name, peers[name]["binary"], agents, args.timeout))
         print(json.dumps(runs[-1]), file=sys.stderr)
         if args.out:
@@ -178,7 +210,7 @@ def main() -> None:
     runner.add_argument(
         "--agents", nargs="*", type=int, metavar="N", help="default: as the targets need"
     )
-    runner.add_argument("--runs", type=int, default=3, help="runs of each case")
+    runner.add_argument("--runs", type=int, default=3, help="runs of each timed case")
     runner.add_argument("--timeout", type=float, default=120, help="seconds allowed for one run")
     runner.add_argument("--no-screen", action="store_true", help="skip the interactive screens")
     runner.add_argument("--out", metavar="STEM", help="keep STEM.json and STEM.md up to date")

@@ -61,24 +61,30 @@ class Peer:
         return Call("read", {"path": path.name})
 
 
+@dataclass
 class Floor(Peer):
+    marks_cache: bool = False
     binary = Path(sys.executable)
 
     def headless(self, site: Site, prompt: str) -> list[str]:
-        return ["-IS", str(Path(__file__).with_name("floor.py")), str(site.port), prompt]
+        script = str(Path(__file__).with_name("floor.py"))
+        return ["-IS", script, str(site.port), prompt, *["mark"] * self.marks_cache]
 
 
+@dataclass
 class Outrider(Peer):
+    api: str = "chat"
     ready = "to main"
 
     def configure(self, site: Site) -> dict[str, str]:
+        is_claude = self.api == "anthropic"
         site.write(
             "outrider/config.toml",
             f"""
-            model = "mock/m"
+            model = "mock/{"claude-sonnet-5-5" if is_claude else "m"}"
             [providers.mock]
-            api = "chat"
-            base_url = "{site.url}/v1"
+            api = "{self.api}"
+            base_url = "{site.url}{"" if is_claude else "/v1"}"
             [limits]
             parallel = {site.agents}
             """,
@@ -203,7 +209,10 @@ class Claude(Peer):
 
 PEERS: dict[str, Peer] = {
     "floor": Floor(),
+    "floor-anthropic": Floor(marks_cache=True),
     "outrider": Outrider(),
+    "outrider-responses": Outrider("responses"),
+    "outrider-anthropic": Outrider("anthropic"),
     "codex": Codex(),
     "claude": Claude(),
     "opencode": Opencode(),

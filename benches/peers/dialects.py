@@ -169,8 +169,9 @@ def _frame_anthropic(texts: list[str], calls: list[Call]) -> Frames:
     return Frames(head, list(map(delta, texts)), b"".join(tail))
 
 
+ANTHROPIC = Dialect(_read_anthropic, _frame_anthropic)
 BY_PATH = {
     "/v1/chat/completions": Dialect(_read_chat, _frame_chat),
     "/v1/responses": Dialect(_read_responses, _frame_responses),
-    "/v1/messages": Dialect(_read_anthropic, _frame_anthropic),
+    "/v1/messages": ANTHROPIC,
 }

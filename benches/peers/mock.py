@@ -6,6 +6,7 @@ from pathlib import Path
 
 from . import dialects, workload
 from .agents import Peer
+from .bill import MARKER, Bill
 from .dialects import Call, Frames, History, Json
 
 STREAM_HEADER = (
@@ -72,6 +73,16 @@ class Mock:
         self.requests = {"parent": 0, "subagent": 0, "other": 0}
         self.first_bytes: dict[str, int] = {}
         self.first_at: dict[str, float] = {}
+        self.exchanges: list[tuple[dialects.Dialect, bytes, Reply]] = []
+
+    def bill(self) -> Bill:
+        """Worked out afterwards, so that it takes nothing from the timed run."""
+        bill = Bill()
+        for dialect, body, (texts, calls) in self.exchanges:
+            request = json.loads(body)
+            reply = "".join(texts + [call.name + json.dumps(call.arguments) for call in calls])
+            bill.add(request, reply, dialect is dialects.ANTHROPIC or MARKER in request)
+        return bill
 
     def failure(self) -> str | None:
         """Why the run does not count, or None if it does."""
@@ -111,6 +122,7 @@ class Mock:
         else:
             role, reply = "other", (["Hello."], [])
         self.requests[role] += 1
+        self.exchanges.append((dialect, body, reply))
         self.first_bytes.setdefault(role, len(body))
         self.first_at.setdefault(role, asyncio.get_running_loop().time())
         weight = int(role == "subagent")

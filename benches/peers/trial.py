@@ -155,6 +155,8 @@ class Trial:
             "subagent_bytes": self.mock.first_bytes["subagent"],
             "mock_cpu_s": time.thread_time() - mock_cpu,
             "requests": self.mock.requests,
+            "bill_usd": (bill := self.mock.bill()).dollars(),
+            **{f"{kind}_tokens": count for kind, count in bill.tokens.items()},
         }
 
     async def screen(self, idle_seconds: float) -> Json:
