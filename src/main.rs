@@ -24,6 +24,7 @@ mod provider;
 mod runner;
 mod state;
 mod store;
+mod system;
 mod tools;
 mod tui;
 mod walk;

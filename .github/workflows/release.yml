@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 becomes a draft release, with a binary for each platform.
+# A tag such as v0.1.0 becomes a draft release, with an archive for each platform.
 name: Release
 
 on:
@@ -12,25 +12,17 @@ jobs:
   build:
     strategy:
       matrix:
-        include:
-          # The oldest runners, so that the binaries need the oldest glibc.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
-          - { runner: macos-latest, target: aarch64-apple-darwin }
-          - { runner: macos-latest, target: x86_64-apple-darwin }
+        # The oldest Ubuntu, so that the binaries need the oldest glibc.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, macos-15-intel]
     runs-on: ${{ matrix.runner }}
-    env:
-      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v5
-      - run: rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-      - run: cargo +1.95 build --release --locked --target "$TARGET"
-      - name: Pack
-        run: tar -czf "outrider-$GITHUB_REF_NAME-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" outrider
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: .ci/archive
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.target }}
-          path: outrider-*.tar.gz
+          name: ${{ matrix.runner }}
+          path: target/outrider-*.tar.gz
 
   publish:
     needs: build

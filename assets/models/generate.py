@@ -62,7 +62,9 @@ def main(version: str) -> None:
             about = read("package.json")
             credit = f"{PACKAGE} {about['version']} by {about['author']}, {about['license']}"
             lines = [f"# Made by generate.py from {credit} licence.", f"# {COLUMNS}"]
-            lines.append("# A price is US dollars a million tokens: input, cached, written, output.")
+            lines.append(
+                "# A price is US dollars a million tokens: input, cached, written, output."
+            )
             for provider, theirs in PROVIDERS.items():
                 tables = read(f"dist/providers/data/{theirs}.json").values()
                 models = [it for table in tables for it in table.values() if it["type"] == "chat"]

@@ -105,6 +105,9 @@ pub enum Subcommands {
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// The page for `man`, which a release's archive holds.
+    #[command(hide = true)]
+    ManualPage,
     /// A session's engine, which the workspace starts.
     #[command(hide = true)]
     Engine { session: String, flags: String },

@@ -8,9 +8,7 @@ use crate::config::{self, Credential, Flags, KNOWN_PROGRAMS, Mechanism, Paths, P
 use crate::policy::Rules;
 use crate::protocol::{McpState, VERSION, count, external, printable};
 use crate::provider::{Providers, list_models};
-use crate::{acp, mcp, process};
-
-const INSTALL_BUBBLEWRAP: &str = "install bubblewrap, and see that user namespaces are allowed";
+use crate::{acp, mcp, process, system};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
@@ -242,7 +240,7 @@ fn sandbox(paths: &Paths, settings: &Settings) -> Findings {
     if mechanism == Mechanism::None {
         let text =
             "no sandbox works here: read-only agents get no shell, and every other command asks";
-        say(Weak, &format!("{text}\n{INSTALL_BUBBLEWRAP}"));
+        say(Weak, &format!("{text}\n{}", system::sandbox_remedy()));
         return findings;
     }
     say(Fine, &format!("{mechanism} limits what commands write, and hides keys and credentials"));
@@ -264,7 +262,7 @@ fn sandbox(paths: &Paths, settings: &Settings) -> Findings {
         Mechanism::Landlock => {
             let text = "weaker than bubblewrap: a writer in the checkout asks for every command,\n\
                         Unix sockets are refused, and only read-only agents are kept from `chmod`";
-            say(Weak, &format!("{text}\n{INSTALL_BUBBLEWRAP}"));
+            say(Weak, &format!("{text}\n{}", system::sandbox_remedy()));
         }
         Mechanism::SandboxExec => say(Weak, "a process that leaves its group can outlive a cancel"),
         _ => {}

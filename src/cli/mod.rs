@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod gc;
 mod lint;
+mod manual_page;
 mod mcp;
 mod probe;
 mod review;
@@ -29,18 +30,9 @@ use args::{Cli, SessionArgs, Subcommands};
 /// File work beyond this many threads waits its turn.
 const BLOCKING_THREADS: usize = 24;
 
-/// glibc gives each busy thread a heap of its own, up to eight for a core, and none of them shrinks.
-fn share_heaps() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: neither takes a pointer, and no other thread runs yet.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, libc::sysconf(libc::_SC_NPROCESSORS_ONLN) as i32);
-    }
-}
-
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    share_heaps();
+    crate::system::share_heaps();
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.on_thread_park(crate::provider::let_streams_gather);
     let outcome =
@@ -93,6 +85,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "outrider", &mut script);
             print(&String::from_utf8_lossy(&script));
         }
+        Subcommands::ManualPage => print(&manual_page::text()?),
         Subcommands::Engine { session, flags } => {
             session::be_engine(&paths?, &serde_json::from_str(&flags)?, &session).await?;
         }

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use globset::GlobMatcher;
+use icu_normalizer::ComposingNormalizerBorrowed;
 
 use crate::config::Paths;
 use crate::globs;
+use crate::system::FOLDS_NAMES;
 
 /// `*` stands for any text.
 pub(super) fn matches(pattern: &str, text: &str) -> bool {
@@ -38,14 +40,21 @@ impl Glob {
         let glob = glob.trim_end_matches('/');
         let glob = glob.strip_suffix("/**").unwrap_or(glob);
         let glob = if ["", "."].contains(&glob) { "**" } else { glob };
-        globs::compile(glob, cfg!(target_os = "macos")).map(Self)
+        globs::compile(&if FOLDS_NAMES { one_form(glob) } else { glob.to_owned() }, false).map(Self)
     }
 
     pub fn covers(&self, relative: &Path) -> bool {
+        let folded = FOLDS_NAMES.then(|| one_form(&relative.to_string_lossy()));
+        let relative = folded.as_ref().map_or(relative, Path::new);
         // The empty ancestor is the root, which `*` must not match on behalf of all that is in it.
         let mut above = relative.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
         self.0.is_match(relative) || above.any(|folder| self.0.is_match(folder))
     }
+}
+
+/// The same text for all the spellings that APFS takes for one name.
+pub(super) fn one_form(name: &str) -> String {
+    ComposingNormalizerBorrowed::new_nfc().normalize(&name.to_lowercase()).into_owned()
 }
 
 /// A gitignore pattern, which may also start at `~/` or, with `//`, at the file system's root.

@@ -369,3 +369,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn spellings_that_a_mac_takes_for_one_name_have_one_form() {
+    use super::pattern::one_form;
+    assert_eq!(one_form("Cle\u{301}s/ÜBER.pem"), "clés/über.pem");
+    assert_ne!(one_form("cles"), one_form("clés"));
+}

@@ -191,10 +191,11 @@ pub fn replace(draft: &Path, file: &Path) -> io::Result<()> {
 
 /// Makes these files and folders survive a power cut.
 pub fn sync(root: &Path, paths: &[PathBuf]) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    if paths.len() > 64 {
-        // One pass over the whole disk is quicker than thousands over single files.
-        return Ok(rustix::fs::syncfs(File::open(root)?)?);
+    // One pass over the whole disk is quicker than thousands over single files.
+    if paths.len() > 64
+        && let Some(synced) = crate::system::sync_disk(root)
+    {
+        return synced;
     }
     for path in paths.iter().map(|path| root.join(path)) {
         // A link is a part of its folder.

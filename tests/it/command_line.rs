@@ -136,4 +136,8 @@ fn completions_and_help_name_the_commands() {
     let site = Site::bare();
     assert_has(&site.outrider(&["completions", "zsh"]).exits(0).stdout, "permission-mode");
     assert_has(&site.outrider(&["--help"]).exits(0).stdout, "outrider demo");
+    let page = site.outrider(&["manual-page"]).exits(0).stdout.clone();
+    for part in [".TH outrider 1", ".SS outrider review accept", r"\-\-permission\-mode"] {
+        assert_has(&page, part);
+    }
 }

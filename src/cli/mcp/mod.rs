@@ -87,8 +87,7 @@ fn address(paths: &Paths, name: &str) -> Result<(String, OAuthClient)> {
 
 fn open_browser(url: &str) {
     eprintln!("Sign in at this address, if no browser opens:\n{}", printable(url));
-    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let browser = std::env::var("BROWSER").unwrap_or_else(|_| usual.to_owned());
+    let browser = std::env::var("BROWSER").unwrap_or_else(|_| crate::system::OPENER.to_owned());
     // The server chose it, and an opener would also start a program for another scheme.
     if url.starts_with("http") {
         let run = Run::program(browser.split_whitespace().chain([url]), "/");

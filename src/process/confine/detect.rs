@@ -110,15 +110,35 @@ fn try_out(mechanism: Mechanism) -> io::Result<()> {
         Mechanism::Landlock => runs(super::landlock::arguments(layout, false)?),
         #[cfg(not(target_os = "linux"))]
         Mechanism::Landlock => Err(io::Error::other("it needs Linux")),
-        Mechanism::SandboxExec => runs(sandbox_exec::arguments(&layout)),
+        Mechanism::SandboxExec => runs_git_under_profile(),
         Mechanism::None => Ok(()),
     }
 }
 
+/// A profile that a shell starts under may still deny what Apple's own programs need.
+fn runs_git_under_profile() -> io::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let temp = folder.path().canonicalize()?;
+    let places = vec![(temp.clone(), Sight::Write)];
+    let wrapper =
+        sandbox_exec::arguments(&Layout { places, temp: temp.clone(), ..Layout::default() });
+    let script = r#"export HOME="$PWD" TMPDIR="$PWD" xcrun_db="$PWD/xcrun_db"
+        command -v git || exit 0; git init -q . && git status"#;
+    runs_script(wrapper, script, &temp)
+}
+
 /// Has a wrapper run a command that does nothing.
 fn runs(wrapper: Vec<OsString>) -> io::Result<()> {
+    runs_script(wrapper, ":", Path::new("/"))
+}
+
+fn runs_script(wrapper: Vec<OsString>, script: &str, folder: &Path) -> io::Result<()> {
     let (mut reaper, _lifeline) = reaper::command()?;
-    reaper.args(wrapper).args(["/bin/sh", "-c", ":"]).current_dir("/").stdin(Stdio::null());
+    reaper.args(wrapper).args(["/bin/sh", "-c", script]).current_dir(folder).stdin(Stdio::null());
+    // These would lead git to the user's repository.
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        reaper.env_remove(name);
+    }
     let output = reaper.output()?;
     match output.status.success() {
         true => Ok(()),

@@ -72,6 +72,10 @@ impl Confinement {
         layout.keeps_leftovers = run.leftovers_note.is_some();
         let caches = self.caches(&run, &mut layout)?;
         run.env.extend(caches.into_iter().chain([("TMPDIR".into(), layout.temp.clone().into())]));
+        if mechanism == Mechanism::SandboxExec {
+            let cache = sandbox_exec::TOOL_CACHE;
+            run.env.push((cache.into(), layout.temp.join(cache).into()));
+        }
         if *is_checkout && self.access != Access::Scratch {
             // Git LFS stores each file that it is asked about, and `.git` is read-only.
             add_git_setting(&mut run, "lfs.storage", layout.temp.join("lfs").into());

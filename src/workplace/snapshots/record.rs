@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{Repo, Tree, TreeId, disk, fields, path, split_once};
+use crate::process::Git;
 use crate::workplace::blob::PLAIN;
 use crate::workplace::disk::Name;
 
@@ -91,17 +92,21 @@ impl Repo {
     fn record(&self, tree: &Tree, also: &[PathBuf]) -> Result<Snapshot> {
         let is_checkout = tree.root == self.checkout.root;
         let list = |arguments: &[&str]| self.git_in(tree).args(arguments).args(["-z"]).output();
-        let known = list(&["ls-files"])?;
+        let tracked = self.user().args(["ls-files", "-z", "--recurse-submodules"]);
+        let tracked = Some(tracked).filter(|_| is_checkout && self.users_git.is_some());
+        // Each takes a pass over all the files, and none needs another.
+        let (listed, changed, unknown) = std::thread::scope(|scope| {
+            let changed = scope.spawn(|| list(&["diff-files", "--name-only"]));
+            let unknown = scope.spawn(|| self.unknown_files(tree));
+            let listed = (list(&["ls-files"]), tracked.map(Git::output).transpose());
+            (listed, joined(changed), joined(unknown))
+        });
+        let (known, tracked) = (listed.0?, listed.1?.unwrap_or_default());
         let known: HashSet<_> = fields(&known).collect();
         let mut names: Names = also.iter().map(|it| it.as_os_str().as_bytes().to_vec()).collect();
-        names.extend(fields(&list(&["diff-files", "--name-only"])?).map(<[u8]>::to_vec));
+        names.extend(fields(&changed?).map(<[u8]>::to_vec));
         let mut dropped = Names::new();
         if is_checkout {
-            let tracked = self
-                .users_git
-                .as_ref()
-                .map(|_| self.user().args(["ls-files", "-z", "--recurse-submodules"]).output());
-            let tracked = tracked.transpose()?.unwrap_or_default();
             let tracked: HashSet<_> = fields(&tracked).collect();
             names.extend(tracked.difference(&known).map(|name| name.to_vec()));
             if !known.is_subset(&tracked) {
@@ -114,7 +119,7 @@ impl Repo {
             dropped.extend(secret.map(|name| name.to_vec()));
         }
         let mut left_out = Vec::new();
-        for name in self.unknown_files(tree)? {
+        for name in unknown? {
             let Some(file) = disk::look(&tree.root.join(path(&name))).ok().flatten() else {
                 continue;
             };
@@ -221,6 +226,10 @@ impl Repo {
         }
         Ok(found)
     }
+}
+
+fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// An error means that it may be there, but cannot be read.

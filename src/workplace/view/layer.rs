@@ -12,11 +12,8 @@ use super::{Move, View};
 use crate::config::create_private_dir;
 use crate::process::{End, Run, may_have_overlays, overlay_works};
 use crate::protocol::first_line;
+use crate::system::COPY_FOLDER;
 use crate::workplace::disk;
-
-/// Keeps modes, times and links, and shares the files' blocks where the file system can.
-const COPY: &[&str] =
-    if cfg!(target_os = "macos") { &["/bin/cp", "-acR"] } else { &["cp", "-a", "--reflink=auto"] };
 
 impl View {
     /// The layer, where it cannot be an overlay.
@@ -56,7 +53,8 @@ impl View {
         if can_overlay.await?? {
             return Ok(());
         }
-        let argv = COPY.iter().map(OsStr::new).chain([root.as_os_str(), unfinished.as_os_str()]);
+        let argv =
+            COPY_FOLDER.iter().map(OsStr::new).chain([root.as_os_str(), unfinished.as_os_str()]);
         let run = Run { env: vec![("LC_ALL".into(), "C".into())], ..Run::program(argv, &root) };
         let outcome = run.run(cancel, drop).await?;
         let complaints = outcome.stdout.text();

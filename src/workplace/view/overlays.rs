@@ -11,6 +11,7 @@ use anyhow::Result;
 use super::View;
 use crate::config::create_private_dir;
 use crate::process::Overlay;
+use crate::system::{is_opaque, make_opaque};
 use crate::workplace::worktree::{is_build_output, is_dependency};
 use crate::workplace::{Worktree, disk};
 
@@ -152,29 +153,4 @@ pub(super) fn touch_sources(root: &Path) -> io::Result<()> {
 /// What stands in an upper layer for a file that was deleted from a lower one.
 fn is_whiteout(file: &Metadata) -> bool {
     file.file_type().is_char_device() && file.rdev() == 0
-}
-
-/// Marks a folder that was deleted and made again, and so hides those below it.
-#[cfg(target_os = "linux")]
-const OPAQUE: &str = "user.overlay.opaque";
-
-#[cfg(target_os = "linux")]
-fn is_opaque(folder: &Path) -> bool {
-    let mut value = [0; 1];
-    rustix::fs::lgetxattr(folder, OPAQUE, &mut value).is_ok() && value == *b"y"
-}
-
-#[cfg(target_os = "linux")]
-fn make_opaque(folder: &Path) -> io::Result<()> {
-    Ok(rustix::fs::lsetxattr(folder, OPAQUE, b"y", rustix::fs::XattrFlags::empty())?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_opaque(_: &Path) -> bool {
-    false
-}
-
-#[cfg(not(target_os = "linux"))]
-fn make_opaque(_: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }

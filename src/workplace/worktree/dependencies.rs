@@ -154,7 +154,7 @@ fn is_cheap(folder: &Path, destination: &Path) -> bool {
     let (mut bytes, mut clones) = (0, None);
     for (files, entry) in walk.enumerate() {
         let Some(file) = entry.metadata().ok().filter(|it| it.is_file()) else { continue };
-        if !*clones.get_or_insert_with(|| can_clone(entry.path(), destination)) {
+        if !*clones.get_or_insert_with(|| crate::system::can_clone(entry.path(), destination)) {
             bytes += file.len();
         }
         let most_files = if clones == Some(true) { 10 * COPIED_FILES } else { COPIED_FILES };
@@ -163,18 +163,6 @@ fn is_cheap(folder: &Path, destination: &Path) -> bool {
         }
     }
     true
-}
-
-/// Whether a copy of this file in `folder` would share its blocks.
-#[cfg(target_os = "linux")]
-fn can_clone(file: &Path, folder: &Path) -> bool {
-    let files = fs::File::open(file).and_then(|from| Ok((from, tempfile::tempfile_in(folder)?)));
-    files.is_ok_and(|(from, to)| rustix::fs::ioctl_ficlone(to, from).is_ok())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn can_clone(_: &Path, _: &Path) -> bool {
-    cfg!(target_os = "macos")
 }
 
 /// Copies what `to` lacks, sharing blocks where the file system can.

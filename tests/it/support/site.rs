@@ -136,6 +136,9 @@ impl Site {
 
     /// The ids of the binary's processes that work in this site. Only Linux tells.
     pub fn processes(&self) -> Vec<i32> {
+        if cfg!(not(target_os = "linux")) {
+            return self.processes_by_lsof();
+        }
         let binary = Path::new(BINARY).canonicalize().unwrap();
         let is_ours = |folder: &Path| {
             let arguments = || fs::read_to_string(folder.join("cmdline")).unwrap_or_default();
@@ -143,17 +146,23 @@ impl Site {
                 && (fs::read_link(folder.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&self.root))
                     || arguments().contains(self.root.to_str().unwrap()))
         };
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let entries = fs::read_dir("/proc").unwrap().flatten();
         let ours = entries.filter(|entry| is_ours(&entry.path()));
         ours.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
+
+    /// Where there is no `/proc`: those of Outrider's that have a file or folder of this site open.
+    fn processes_by_lsof(&self) -> Vec<i32> {
+        let mut lsof = std::process::Command::new("lsof");
+        let listed = lsof.args(["-Fpn", "-c", "outrider"]).output().expect("lsof").stdout;
+        let listed = format!("\n{}", String::from_utf8_lossy(&listed));
+        let ours = listed.split("\np").filter(|it| it.contains(self.root.to_str().unwrap()));
+        ours.map(|it| it.lines().next().unwrap().parse().unwrap()).collect()
     }
 }
 
 impl Drop for Site {
     fn drop(&mut self) {
-        if cfg!(not(target_os = "linux")) {
-            let _ = self.program(BINARY).arg("stop").output();
-        }
         // TERM first, so that the commands of an engine are ended too.
         for signal in [libc::SIGTERM, libc::SIGKILL] {
             self.processes().into_iter().for_each(|pid| super::signal(pid, signal));
