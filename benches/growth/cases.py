@@ -131,7 +131,7 @@ def fill(site: Site) -> None:
     """Commits `FILES` files, and changes 100 of them."""
     names = [f"src/{n // 2000}/{n // 50 % 40}/{n}.txt" for n in range(FILES)]
     for n, name in enumerate(names):
-        site.write(name, f"A line of file {n}.\n" * 40 + ("needle\n" if n % 5000 == 0 else ""))
+        site.write(name, f"A line of file {n}.\n" * 40 + ("needle\n" if n % 5000 == 1 else ""))
     site.commit()
     for name in names[:: FILES // 100]:
         site.write(name, "Changed.\n")
@@ -175,8 +175,8 @@ def large_tree(binary: Path) -> Figures:
 def run_writers(site: Site, count: int) -> tuple[float, float]:
     """The seconds until all have run a command, and from the last reply until all is held."""
     site.run(f"PLAY writers {count}", "--permission-mode=acceptEdits", "--review=always")
-    held_at, held = time.monotonic(), site.output(*site.command, "review", "list", "--json")
-    times = re.findall(r"RAN (\S+) ENDED (\S+)", held)
+    held_at, held = time.monotonic(), site.output(*site.command, "review", "--json")
+    times = re.findall(r"RAN ([\d.]+) ENDED ([\d.]+)", held)
     assert held.count("+more") == 3 * count, held[:500]
     return max(float(ran) for ran, _ in times), held_at - max(float(end) for _, end in times)
 

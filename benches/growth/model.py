@@ -9,7 +9,7 @@ import re
 import time
 
 from ..peers.dialects import BY_PATH, Call
-from ..peers.mock import Reply, read_body, read_head, stream
+from ..peers.mock import NOT_FOUND, Reply, read_body, read_head, stream
 
 CHAT = BY_PATH["/v1/chat/completions"]
 # Letters that appear nowhere else, so that a terminal's raw output can be searched for them.
@@ -112,7 +112,10 @@ class Model:
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while True:
-                _, headers = await read_head(reader)
+                line, headers = await read_head(reader)
+                if line.startswith("GET"):
+                    writer.write(NOT_FOUND)
+                    continue
                 waited = time.monotonic() - self.replied_at
                 history = CHAT.read(json.loads(await read_body(reader, headers)))
                 scene, size = re.findall(r"PLAY (\w+) (\d+)", "\n".join(history.user_texts))[-1]
