@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::Run;
 use crate::catalog::Instruction;
+use crate::hooks::Occasion;
 use crate::protocol::*;
 use crate::tools::{self, blocking};
 
@@ -21,17 +22,25 @@ impl Run {
             since.next().into_iter().flatten().flat_map(|it| it.inserts()).cloned().collect();
         let mut text = String::new();
         for insert in inserts.iter().take(MOST_INSERTS) {
-            let is_there = |it: &&str| {
-                self.cx
-                    .locate(it)
-                    .is_ok_and(|it| self.cx.place.on_disk(&it.real).is_ok_and(|it| it.is_file()))
-            };
+            let on_disk = |name: &str| self.cx.place.on_disk(&self.cx.locate(name).ok()?.real).ok();
+            let is_there = |name: &&str| on_disk(name).is_some_and(|it| it.is_file());
             let (title, call) = match insert {
                 Insert::Command(command) => {
                     (format!("!`{command}`"), ToolCall::new("bash", &json!({"command": command})))
                 }
                 Insert::File(name)
                     if let Some(name) = spellings(name).into_iter().find(is_there) =>
+                {
+                    (format!("@{name}"), ToolCall::new("read", &json!({"path": name})))
+                }
+                Insert::File(name) if name.ends_with('/') => {
+                    (format!("@{name}"), ToolCall::new("list", &json!({"path": name})))
+                }
+                // Its call says why it is not there. Any other word may be a name or a package.
+                Insert::File(name)
+                    if let [_, name, _] = spellings(name)
+                        && name.contains('/')
+                        && name.contains(['.', ':']) =>
                 {
                     (format!("@{name}"), ToolCall::new("read", &json!({"path": name})))
                 }
@@ -97,6 +106,13 @@ impl Run {
             found.iter().map(|it| it.path.to_string_lossy().into_owned()).collect(),
         );
         self.attach(&title, Instruction::joined(&found), cue).await;
+    }
+
+    /// What `SessionStart` hooks had told the parent is gone with a compaction.
+    pub(super) async fn restore_context(&self) {
+        for context in self.cx.fire(|| Occasion::SessionStart("compact")).await.context {
+            self.cx.host.record(Event::news(&format!("From the user's hooks: {context}"))).await;
+        }
     }
 
     async fn attach(&mut self, text: &str, attached: String, cue: Cue) {

@@ -90,6 +90,7 @@ impl Run {
                 self.cx.fire(|| Occasion::Compacted { trigger, summary }).await;
                 if self.cx.host.agent.is_main() {
                     self.equip().await;
+                    self.restore_context().await;
                 }
                 compacted = true;
                 match answer {

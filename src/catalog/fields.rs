@@ -130,7 +130,11 @@ pub fn read_fields(lines: &[&str], first_line_number: usize, notes: &mut Notes) 
         "the front matter is not valid YAML ({cause}), so it was read key by key; \
          quote the value, or write it as an indented block after `|`"
     );
-    notes.warn(first_line_number + line.min(lines.len()).saturating_sub(1), "yaml", message);
+    let at = line.min(lines.len()).saturating_sub(1);
+    // Claude Code's own manual writes `argument-hint: [a] [b]`.
+    if !lines.get(at).is_some_and(|it| it.starts_with("argument-hint:")) {
+        notes.warn(first_line_number + at, "yaml", message);
+    }
     // A tool list can also follow a literal `\n`, or lie within `{…}`.
     let is_flow = lines.concat().trim_start().starts_with('{');
     for (at, line) in lines.iter().enumerate() {

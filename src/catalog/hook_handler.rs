@@ -177,6 +177,16 @@ impl Reader<'_, '_> {
                 self.notes.error(line, "bad-hook", message);
             }
         }
+        let words: &[&str] = match self.event {
+            HookEvent::SessionStart => &["startup", "resume", "compact"],
+            HookEvent::Notification => &["permission_prompt", "elicitation_dialog"],
+            HookEvent::PreCompact | HookEvent::PostCompact => &["manual", "auto"],
+            _ => &[],
+        };
+        if !words.is_empty() && !words.iter().any(|word| hook.matcher.matches(word)) {
+            let message = format!("these hooks never run here; match one of {}", words.join(", "));
+            self.notes.warn(line, "unknown-event", message);
+        }
         if let Some(name) = hook.matcher.unknown_tool().filter(|_| self.is_about_calls()) {
             let message = format!(
                 "there is no tool `{}` for this matcher to match; use names such as Bash and Edit",

@@ -285,9 +285,18 @@ impl Catalog {
     /// Whether `text`, which runs code or approves calls, may take effect.
     fn may_run(&mut self, source: &Origin, text: String) -> bool {
         if source.is_borrowed {
+            // What only approves calls is many words and matters least, so it is short and last.
+            let approves =
+                |text: &str| text.starts_with("allowed-tools") && !text.contains("\nhooks");
+            let text = if approves(&text) {
+                text.split_whitespace().collect::<Vec<_>>().join(" ")
+            } else {
+                text
+            };
             let item = TrustItem { path: source.path.clone().unwrap_or_default(), text };
             let answer = self.consent.to(&item);
             self.borrowed_items.extend(answer.is_none().then_some(item));
+            self.borrowed_items.sort_by_key(|it| approves(&it.text));
             return answer == Some(true);
         } else if source.in_project {
             self.trust_items.extend(source.path.clone().map(|path| TrustItem { path, text }));

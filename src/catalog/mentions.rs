@@ -20,10 +20,14 @@ fn in_line(line: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut is_code = false;
     line.match_indices(['`', '@']).filter_map(move |(at, mark)| {
         is_code ^= mark == "`";
-        let begins = line[..at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
+        let before = line[..at].trim_end_matches(['*', '_']);
+        let begins = before.chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
         let rest = Some(&line[at + 1..]).filter(|_| mark == "@" && begins && !is_code)?;
         let end =
             rest.char_indices().find(|(at, c)| c.is_whitespace() && !rest[..*at].ends_with('\\'));
-        Some((at, &rest[..end.map_or(rest.len(), |(at, _)| at)])).filter(|it| !it.1.is_empty())
+        let word = &rest[..end.map_or(rest.len(), |(at, _)| at)];
+        let emphasis = Some(&line[before.len()..at]).filter(|it| !it.is_empty());
+        let word = emphasis.and_then(|it| word.rsplit_once(it)).map_or(word, |it| it.0);
+        Some((at, word)).filter(|_| !word.is_empty())
     })
 }

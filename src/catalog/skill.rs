@@ -103,8 +103,11 @@ impl Skill {
     }
 
     pub fn info(&self) -> SkillInfo {
+        let name = self.name.replace(char::is_whitespace, "-");
+        let full_name = self.source.qualify(&(self.source.folders.clone() + &name));
         SkillInfo {
-            name: self.name.replace(char::is_whitespace, "-"),
+            full_name: Some(full_name).filter(|it| *it != name && !name.contains(':')),
+            name,
             description: first_line(&self.description, 200),
             argument_hint: self.argument_hint.clone(),
         }

@@ -58,7 +58,7 @@ fn parts(preamble: &Preamble, messages: &[Arc<Message>], counted: u64) -> Vec<(S
         preamble.system.split_at(instructions.unwrap_or(preamble.system.len()));
     let mut sizes = vec![
         ("System prompt".to_owned(), text(system)),
-        ("Project instructions".to_owned(), text(instructions)),
+        ("Instructions".to_owned(), text(instructions)),
     ];
     for tool in &preamble.tools {
         let name = if tool.name.starts_with("mcp__") { "MCP tools" } else { "Tools" };

@@ -231,15 +231,19 @@ impl Engine {
             .then(|| Armed { hooks: hooks(), cancel: self.interrupt.clone() })
     }
 
-    /// Once, as soon as there are any: a project's come only with trust.
+    /// Each once, as soon as it is there: a project's come only with trust.
     pub(super) fn run_start_hooks(&mut self) {
-        let hooks = self.session_hooks(AgentId::MAIN).filter(|it| it.has(HookEvent::SessionStart));
-        if let Some(hooks) =
-            hooks.filter(|_| !std::mem::replace(&mut self.hooks.have_started, true))
-        {
+        let Some(mut hooks) = self.session_hooks(AgentId::MAIN) else { return };
+        let (due, started) = (&mut hooks.hooks.hooks, &mut self.hooks.started);
+        due.retain(|hook| {
+            hook.event == HookEvent::SessionStart
+                && !started.iter().any(|it| it.runs_the_same_as(hook))
+        });
+        started.extend_from_slice(due);
+        if !due.is_empty() {
             let source = if self.opened_at == 0 { "startup" } else { "resume" };
             let fired = hooks.fire(Occasion::SessionStart(source));
-            self.in_turn(fired, |engine, decision| engine.hooks.context = decision.context);
+            self.in_turn(fired, |engine, decision| engine.hooks.context.extend(decision.context));
         }
     }
 
@@ -280,5 +284,5 @@ fn ran(command: String, outcome: &process::Outcome) -> [Event; 2] {
     (result.facts.exit_code, result.is_error) = (exit_code, exit_code != Some(0));
     let news =
         Event::news(&format!("The user ran `{command}` ({end}):\n{}", result.output.trim_end()));
-    [Event::Ran { command, result }, news]
+    [Event::Ran { command, result: Box::new(result) }, news]
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::catalog::HookEvent;
+use crate::catalog::{Hook, HookEvent};
 use crate::hooks::{Decision, Hooks, Occasion};
 use crate::protocol::*;
 
@@ -15,7 +15,8 @@ pub const END_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct SessionHooks {
-    pub have_started: bool,
+    /// The `SessionStart` hooks that have run.
+    pub started: Vec<Hook>,
     /// Taken in turn, so that messages keep their order and none overtakes `SessionStart`.
     pub turn: Arc<Mutex<()>>,
     /// How many hold or wait for `turn`.

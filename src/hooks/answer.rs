@@ -128,7 +128,7 @@ impl Answer {
         );
         let blocked = self.block.as_ref().map(|reason| {
             let verb = if is_guard { "blocked" } else { "cannot block this event, but said" };
-            format!("{verb}: {}", first_line(reason, 200))
+            format!("{verb}: {}", in_one_line(reason))
         });
         let warning = match (&self.fault, blocked) {
             (Some(fault), Some(blocked)) if !blocked.contains(fault) => {
@@ -154,12 +154,17 @@ impl Answer {
             self.input.as_ref().map(|_| "rewrote the arguments".to_owned()),
             self.output.as_ref().map(|_| "replaced the output".to_owned()),
             self.context.as_ref().map(|_| "added context".to_owned()),
-            self.message.as_ref().map(|message| first_line(message, 200)),
+            self.message.as_deref().map(in_one_line),
             (!self.ignored.is_empty()).then(|| format!("ignored: {}", self.ignored.join(", "))),
         ];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         if parts.is_empty() { "ok".to_owned() } else { parts.join(", ") }
     }
+}
+
+/// A message often begins with a mere heading.
+fn in_one_line(text: &str) -> String {
+    first_line(&text.split_whitespace().collect::<Vec<_>>().join(" "), 400)
 }
 
 pub(super) fn reason(text: &str) -> String {

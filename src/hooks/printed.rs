@@ -165,6 +165,7 @@ impl Reading {
         let fault =
             (!self.faults.is_empty()).then(|| format!("printed {}", listed(self.faults.iter())));
         let why = self.reason.as_ref().or(self.stop_reason.as_ref()).or(fault.as_ref());
+        let why = why.or(self.answer.message.as_ref());
         let why = reason(why.map_or("", String::as_str));
         // At a stop, to halt is to let it stop.
         let is_stop = matches!(event, HookEvent::Stop | HookEvent::SubagentStop);

@@ -35,6 +35,7 @@ impl Servers {
         let of = |server: Arc<Server>| {
             server.prompts().into_iter().map(move |prompt| SkillInfo {
                 name: command(&server, &prompt),
+                full_name: None,
                 description: first_line(prompt.description.as_deref().unwrap_or_default(), 200),
                 argument_hint: prompt
                     .arguments

@@ -10,6 +10,7 @@ async fn finish(run: Run) -> Outcome {
     run.run(&CancellationToken::new(), drop).await.unwrap()
 }
 
+#[cfg(target_os = "linux")]
 fn is_alive(pid: &str) -> bool {
     // SAFETY: signal 0 only asks whether the process exists.
     unsafe { libc::kill(pid.parse().unwrap(), 0) == 0 }

@@ -241,6 +241,8 @@ pub struct AgentTypeInfo {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SkillInfo {
     pub name: String,
+    /// With its plugin and folders, if `name` lacks them.
+    pub full_name: Option<String>,
     pub description: String,
     pub argument_hint: String,
 }

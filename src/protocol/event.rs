@@ -127,7 +127,7 @@ pub enum Event {
     /// The user's own command (`!`) has ended. The parent hears of it by mail.
     Ran {
         command: String,
-        result: ToolResult,
+        result: Box<ToolResult>,
     },
     /// News of a command that it has left running.
     Process {

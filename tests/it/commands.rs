@@ -1,5 +1,6 @@
 //! The shell and git tools, and the processes that commands start.
 
+#[cfg(target_os = "linux")]
 use std::fs;
 
 use crate::support::*;

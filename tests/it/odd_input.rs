@@ -1,7 +1,7 @@
 //! Names, files and arguments that must neither stall a session nor end it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+#[cfg(target_os = "linux")]
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
 use crate::support::*;
 

@@ -63,6 +63,7 @@ impl Catalog {
         for folder in folders.into_iter().rev() {
             reader.folder(folder, true);
         }
+        paths.project.ancestors().skip(1).for_each(|folder| reader.name_those_above(folder));
         let (read, mut findings, mut trust_items) = reader.finish();
         self.instructions = read;
         self.findings.append(&mut findings);

@@ -62,6 +62,14 @@ impl<'a> Reader<'a> {
         self.rules(&folder.join(RULES), folder, true);
     }
 
+    /// Anyone may have left a file above the project, as in `/tmp`.
+    pub fn name_those_above(&mut self, folder: &Path) {
+        let path = folder.join("CLAUDE.md");
+        if path.canonicalize().is_ok_and(|real| !self.seen.contains(&real)) {
+            self.warn((&path, 1), "it is skipped, since it is above the project; import it with @ in your own instructions or in CLAUDE.local.md".into());
+        }
+    }
+
     /// A later one counts too if it imports the first, since it was written to add to that.
     pub fn first_of(&mut self, files: impl Iterator<Item = PathBuf>, in_project: bool) {
         let mut first: Option<(PathBuf, String)> = None;

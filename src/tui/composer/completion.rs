@@ -173,9 +173,11 @@ fn commands(cx: &Context) -> Vec<Item> {
             .labelled(action.usage())
             .tagged(key.unwrap_or_default())
     };
-    let skills = cx.listing.skills.iter().map(|skill| {
-        let is_hidden = !Action::leaves_name(&skill.name);
-        let command = format!("/{}{}", if is_hidden { "skill " } else { "" }, skill.name);
+    let names = cx.listing.skills.iter().map(|it| (it, &it.name));
+    let full_names = cx.listing.skills.iter().filter_map(|it| Some((it, it.full_name.as_ref()?)));
+    let skills = names.chain(full_names).map(|(skill, name)| {
+        let is_hidden = !Action::leaves_name(name);
+        let command = format!("/{}{name}", if is_hidden { "skill " } else { "" });
         let usage = format!("{command} {}", skill.argument_hint);
         Item::new(command, &skill.description).labelled(usage.trim_end()).tagged("skill")
     });

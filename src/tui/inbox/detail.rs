@@ -184,7 +184,9 @@ pub fn lines(
                 Ask::Trust(_) => {
                     "This project's own files can run code or redirect a key. They take effect only if you trust them."
                 }
-                _ => "You installed these hooks and servers for another tool. They run unconfined.",
+                _ => {
+                    "You installed these for another tool. Hooks and servers run unconfined, and `allowed-tools` approve calls."
+                }
             });
             for item in items {
                 let path = item

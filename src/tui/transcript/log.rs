@@ -87,7 +87,7 @@ impl Log {
                 Message::Tool(result) => return self.fold_result(&result.id, message),
             },
             Event::Ran { command, result } => {
-                let call = Kind::Call(Box::new(Call::ran("!", command, result.clone())));
+                let call = Kind::Call(Box::new(Call::ran("!", command, (**result).clone())));
                 self.items.insert(ItemId(record.seq, 0), Item::new(call, true));
                 return;
             }

@@ -24,7 +24,26 @@ fn commands_go_by_their_folders_and_by_their_own_name_where_that_is_unique() {
             "{said}"
         );
     }
-    site.screen(&[]).send("/web:lint now").wait_for("Hello.");
+    let screen = site.screen(&[]);
+    screen.write("/web:l").wait_for("/web:lint").press("ctrl+u");
+    screen.send("/web:lint now").wait_for("Hello.");
+}
+
+#[test]
+fn a_reference_in_bold_to_a_folder_or_to_nothing_is_not_passed_over() {
+    let mock = hello();
+    let site = Site::new(&mock);
+    let body = "---\nargument-hint: [a] [b]\n---\nSee **@docs/a.md**, @docs/ and @docs/gone.md, @types/node";
+    site.write(".claude/commands/q.md", body)
+        .write("docs/a.md", "MARK-bold")
+        .write("docs/MARK-listed", "");
+    site.write("../CLAUDE.md", "MARK-above");
+    let said = notices(&site.run(&["/q"]));
+    assert_eq!(marks(&mock.requests()[0].text()), ["bold", "listed"]);
+    ["gone.md does not exist", "above the project"]
+        .into_iter()
+        .for_each(|it| assert_has(&said, it));
+    ["YAML", "types"].into_iter().for_each(|it| assert_lacks(&said, it));
 }
 
 #[test]

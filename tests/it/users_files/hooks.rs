@@ -104,3 +104,46 @@ fn env_and_additional_directories_hold_with_trust_and_the_rest_is_named() {
         assert_has(notices(&run), "`outputStyle`, `model` have no effect");
     }
 }
+
+fn at_start(matcher: &str, command: &str) -> String {
+    json!({"SessionStart": [{"matcher": matcher, "command": command}]}).to_string()
+}
+
+#[test]
+fn a_projects_start_hook_runs_once_it_is_trusted_and_the_users_not_again() {
+    let mock = hello();
+    let site = Site::new(&mock);
+    site.write("../data/hooks.json", at_start("", "echo MARK-user"));
+    site.write(".outrider/hooks.json", at_start("", "echo MARK-project"));
+    let screen = site.screen(&[]);
+    screen.wait_for("rust").press("ctrl+o").wait_for("MARK-project").press("y");
+    screen.wait_gone("only if you trust").send("Go").wait_for("Hello.");
+    assert_eq!(marks(&mock.requests()[0].text()), ["user", "project"]);
+}
+
+#[test]
+fn a_start_hook_restores_context_after_a_compaction_and_one_that_never_runs_is_named() {
+    let mock = Mock::new(|request| match request.number {
+        0 => Reply::call("read", json!({"path": "README.md"})),
+        1 => Reply::error(400, "context_length_exceeded", "too long"),
+        _ => Reply::text("Done."),
+    });
+    let site = Site::new(&mock);
+    site.write("../data/hooks.json", at_start("compact", "echo MARK-again"));
+    site.write(".outrider/hooks.json", at_start("clear", "true"));
+    assert_has(notices(&site.run(&["--trust", "Go"])), "match one of startup, resume, compact");
+    let sent: Vec<_> = mock.requests().iter().map(|it| marks(&it.text()).concat()).collect();
+    assert_eq!(sent, ["", "", "", "again"]);
+}
+
+#[test]
+fn a_denials_system_message_stands_in_for_its_reason() {
+    let mock = Mock::running(&["touch a"]);
+    let site = Site::new(&mock);
+    let said = json!({"systemMessage": "**[rule]**\nNot here.", "hookSpecificOutput": {"permissionDecision": "deny"}});
+    site.write("said", said.to_string());
+    site.write("../data/hooks.json", json!({"PreToolUse": [{"command": "cat said"}]}).to_string());
+    let run = site.run(&[BYPASS, "Go"]);
+    assert_has(run.outputs("main")[0], "Not here.");
+    assert_has(notices(&run), "**[rule]** Not here.");
+}

@@ -72,9 +72,9 @@ fn they_start_only_after_one_yes_that_holds_in_every_session() {
     screen
         .wait_for("another tool")
         .press("ctrl+o")
-        .wait_for("They run unconfined")
+        .wait_for("servers run unconfined")
         .press("y")
-        .wait_gone("They run unconfined");
+        .wait_gone("servers run unconfined");
     let run = site.run(&["Go"]);
     let request = mock.requests().pop().unwrap();
     assert_eq!(servers_of(&request), "codex local plugin_kit_db user", "{run:?}");
@@ -89,9 +89,9 @@ fn a_no_is_not_asked_again() {
     site.screen(&[])
         .wait_for("another tool")
         .press("ctrl+o")
-        .wait_for("They run unconfined")
+        .wait_for("servers run unconfined")
         .press("n")
-        .wait_gone("They run unconfined");
+        .wait_gone("servers run unconfined");
     assert_lacks(notices(&site.run(&["Go"])), "your yes");
     assert_eq!(servers_of(&mock.requests()[0]), "");
 }

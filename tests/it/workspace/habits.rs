@@ -22,7 +22,7 @@ fn context_shows_what_fills_the_window() {
     site.config("[providers.mock.models.m]\ncontext = 100000");
     site.write("AGENTS.md", "Be brief.\n").write("big", "many words\n".repeat(1500));
     let screen = site.screen(&[]);
-    screen.send("/context").wait_for_all(&["About ", "of 100k", "Tools", "Project instructions"]);
+    screen.send("/context").wait_for_all(&["About ", "of 100k", "Tools", "Instructions"]);
     screen.press("esc").send("Read it").wait_for_all(&["Read.", "enter send"]).send("/context");
     screen.wait_for_all(&["25k of 100k tokens (25%)", "compacted at 80k", "Your messages"]);
     assert!(screen.find("Output of read").1 < screen.find("System prompt").1);
