@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Run;
 use crate::catalog::Instruction;
-use crate::hooks::Occasion;
+use crate::hooks::{Decision, Occasion};
 use crate::protocol::*;
 use crate::tools::{self, blocking};
 
@@ -111,7 +111,7 @@ impl Run {
     /// What `SessionStart` hooks had told the parent is gone with a compaction.
     pub(super) async fn restore_context(&self) {
         for context in self.cx.fire(|| Occasion::SessionStart("compact")).await.context {
-            self.cx.host.record(Event::news(&format!("From the user's hooks: {context}"))).await;
+            self.cx.host.record(Decision::news(&context)).await;
         }
     }
 

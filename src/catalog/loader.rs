@@ -211,11 +211,10 @@ impl Catalog {
         for mut server in servers {
             if let Some(plugin) = &source.plugin {
                 let long = format!("plugin_{}_{}", plugin.name, server.name);
-                *if source.is_borrowed {
-                    &mut server.name
-                } else {
-                    server.alias.insert(String::new())
-                } = long;
+                match source.is_borrowed {
+                    true => server.name = long,
+                    false => server.alias = Some(long),
+                }
             }
             let is_taken =
                 |name: &str| self.mcp_servers.iter().any(|it| it.name.eq_ignore_ascii_case(name));

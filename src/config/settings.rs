@@ -202,12 +202,20 @@ pub struct SandboxSettings {
     pub writable: Vec<PathBuf>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorktreeSettings {
     pub copy: Vec<String>,
     #[serde(deserialize_with = "parse::text")]
     pub setup: Option<String>,
+    /// The worktrees of a project with more files than this are overlays, where those work.
+    pub overlay_above: usize,
+}
+
+impl Default for WorktreeSettings {
+    fn default() -> Self {
+        Self { copy: Vec::new(), setup: None, overlay_above: 5000 }
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -7,11 +7,12 @@ use serde_json::{Map, Value};
 use super::printed;
 use crate::catalog::{Hook, HookEvent};
 use crate::process::{End, Outcome};
-use crate::protocol::{Level, first_line};
+use crate::protocol::{Event, Level, first_line};
 
 /// The most of one hook's reason or context that a model reads.
 const MAX_TEXT: usize = 10_000;
 const WITHHELD: &str = "[The output is withheld, since a hook that must check it failed.]";
+const FROM_HOOKS: &str = "From the user's hooks: ";
 const NO_REASON: &str = "the hook gave no reason";
 
 #[derive(Debug, Default)]
@@ -39,7 +40,12 @@ pub enum Permission {
 impl Decision {
     /// Hooks' texts as a model reads them; empty if there are none.
     pub fn note(texts: &[String]) -> String {
-        texts.iter().map(|text| format!("[Outrider] From the user's hooks: {text}\n")).collect()
+        texts.iter().map(|text| format!("[Outrider] {FROM_HOOKS}{text}\n")).collect()
+    }
+
+    /// One such text, as mail.
+    pub fn news(text: &str) -> Event {
+        Event::news(&format!("{FROM_HOOKS}{text}"))
     }
 
     pub(super) fn add(&mut self, answer: Answer) {
@@ -53,7 +59,7 @@ impl Decision {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Answer {
     pub block: Option<String>,
     pub halt: Option<String>,

@@ -20,7 +20,7 @@ use crate::catalog::{Hook, HookEvent, HookLevel};
 use crate::host::Host;
 use crate::policy::{Reach, Rule};
 use crate::process::Run;
-use crate::protocol::{AgentId, Event, Mode, first_line};
+use crate::protocol::{AgentId, Mode, first_line};
 use answer::Answer;
 
 /// How often in a row hooks may send an agent back to work.
@@ -151,19 +151,20 @@ impl Hooks {
         );
         let (host, hook, under_way) = (self.host.clone(), hook.clone(), UNDER_WAY.try_read());
         tokio::spawn(async move {
-            let answer = Answer::read(event, &hook, run.run(&CancellationToken::new(), drop).await);
+            let outcome = run.run(&CancellationToken::new(), drop).await;
+            let answer = Answer {
+                permission: None,
+                input: None,
+                output: None,
+                ..Answer::read(event, &hook, outcome)
+            };
             drop(under_way);
             let late = answer
                 .block
                 .as_ref()
                 .map(|reason| format!("too late to block: {}", first_line(reason, 200)));
-            let (level, result) = late.map_or_else(
-                || {
-                    Answer { permission: None, input: None, output: None, ..answer.clone() }
-                        .describe(event)
-                },
-                |it| (crate::protocol::Level::Warning, it),
-            );
+            let (level, result) = late
+                .map_or_else(|| answer.describe(event), |it| (crate::protocol::Level::Warning, it));
             host.notice(
                 level,
                 format!(
@@ -174,7 +175,7 @@ impl Hooks {
             )
             .await;
             if let Some(context) = answer.context {
-                host.record(Event::news(&format!("From the user's hooks: {context}"))).await;
+                host.record(Decision::news(&context)).await;
             }
         });
     }

@@ -1,6 +1,7 @@
 //! Running one command to its end.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, PipeReader, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -47,6 +48,8 @@ pub struct Run {
     pub end_file: Option<PathBuf>,
     /// Those in the checkout, which must last just as long as the command.
     pub placeholders: Option<Arc<Placeholders>>,
+    /// One that is held for as long as it runs.
+    pub lock: Option<Arc<File>>,
     /// A private one takes the place of the network that its confinement gives it.
     pub network: Network,
     /// Follows its output if it has left a process running, which then had to be ended.
@@ -105,6 +108,7 @@ impl Run {
             stop_flood: false,
             end_file: None,
             placeholders: None,
+            lock: None,
             network: Network::default(),
             leftovers_note: None,
         }

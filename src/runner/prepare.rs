@@ -74,9 +74,9 @@ impl Preparation {
         let (place, source) = (self.place.clone(), self.source.clone());
         let settings = self.setup.settings.worktree.clone();
         let attempts = self.attempts.filter(|_| !self.has_worked);
-        let ready = move |places: &Workplaces| {
-            places.ready_worktree(&place, &source, &settings.copy, attempts)
-        };
+        let own = settings.clone();
+        let ready =
+            move |places: &Workplaces| places.ready_worktree(&place, &source, &own, attempts);
         let mut readied = self.places.clone().aside(ready).await?;
         if readied.is_new {
             if let Some(command) = &settings.setup {

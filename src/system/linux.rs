@@ -2,7 +2,9 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use rustix::fs::{XattrFlags, ioctl_ficlone, lgetxattr, lsetxattr, syncfs};
+use rustix::fs::{
+    CWD, FileType, Mode, XattrFlags, ioctl_ficlone, lgetxattr, lsetxattr, mknodat, syncfs,
+};
 
 pub const OPENER: &str = "xdg-open";
 /// Keeps modes, times and links, and shares the files' blocks where the file system can.
@@ -31,6 +33,16 @@ pub fn is_opaque(folder: &Path) -> bool {
 
 pub fn make_opaque(folder: &Path) -> io::Result<()> {
     Ok(lsetxattr(folder, OPAQUE, b"y", XattrFlags::empty())?)
+}
+
+/// Marks in an overlay's layer that the file of a lower one is deleted.
+pub fn make_whiteout(path: &Path) -> io::Result<()> {
+    Ok(mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?)
+}
+
+/// Differs after each start of the system.
+pub fn boot_id() -> io::Result<String> {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").map(|id| id.replace('\n', "-"))
 }
 
 /// glibc gives each busy thread a heap of its own, up to eight for a core, and none of them shrinks.

@@ -28,6 +28,15 @@ pub fn make_opaque(_: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub fn make_whiteout(_: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// It only serves to fill in an overlay that was brought from Linux, so a process's id will do.
+pub fn boot_id() -> io::Result<String> {
+    Ok(format!("{}-", std::process::id()))
+}
+
 pub fn share_heaps() {}
 
 pub fn sandbox_remedy() -> &'static str {

@@ -12,7 +12,7 @@ use super::{Call, Context, Order, Tool, blocking, sandbox};
 use crate::config::create_private_dir;
 use crate::policy::Action;
 use crate::process::{End, Outcome, Run, plain};
-use crate::protocol::{Delta, ToolResult, has_ampersand, without_ampersand};
+use crate::protocol::{Access, Delta, ToolResult, has_ampersand, without_ampersand};
 use crate::workplace::Limits;
 
 /// How much of a command's output keeps its colours for the screen.
@@ -20,6 +20,8 @@ const COLOURED_BYTES: usize = 8 * 1024;
 /// Nobody is there to page, edit or type a password.
 const UNATTENDED: &[(&str, &str)] =
     &[("PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
+const RENAME_AGAIN: &str = "Your working tree was an overlay, whose folders cannot be renamed. \
+    It is a plain copy now: run what failed again.";
 const LEFTOVERS: &str = "[What it started with `&` was killed when it ended. To keep a command \
     running, use `run_in_background`.]";
 
@@ -114,8 +116,17 @@ impl Bash {
             reach.during(running).await.map_err(|error| format!("Not run: {error:#}."))?;
         let (end, room, temp) = (outcome.end, cx.output_room, cx.place.temp());
         let mut result = blocking(move || report(&outcome, room, &temp)).await;
-        let hint = limits
-            .and_then(|it| sandbox::hint(cx, &it, &self.command, &result.output, result.is_error));
+        let hint = match limits {
+            Some(it) if it.access == Access::Write && cx.place.has_hindered(&result.output) => {
+                Some(match cx.place.fill_in_aside(&cx.cancel).await {
+                    Ok(()) => RENAME_AGAIN.to_owned(),
+                    Err(error) => format!("Only `mv` can rename a folder here: {error:#}."),
+                })
+            }
+            it => it.and_then(|it| {
+                sandbox::hint(cx, &it, &self.command, &result.output, result.is_error)
+            }),
+        };
         let ending = match end {
             End::Exited(0) if result.output.is_empty() => "No output.".to_owned(),
             End::Exited(0) | End::Flooded => String::new(),

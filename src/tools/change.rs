@@ -70,8 +70,8 @@ impl Change {
         let Self { path, old, new, note, difference } = self;
         let (view, real) = (call.cx.place.clone(), path.clone());
         let write = move || match new {
-            Some(new) => text_file::save(&view.for_writing(&real)?, &new),
-            None => std::fs::remove_file(view.on_disk(&real)?),
+            Some(new) => view.write(&real, |file| text_file::save(file, &new)),
+            None => view.remove(&real),
         };
         let written = blocking(write).await;
         written.map_err(|error| call.cx.explain("write", &path, &error))?;

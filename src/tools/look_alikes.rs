@@ -1,5 +1,6 @@
 //! Characters that a model cannot tell apart in what it reads, or does not write back alike.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -43,10 +44,10 @@ impl Context {
             return Some(path.to_owned());
         }
         let (folder, wanted) = (self.look_alike(path.parent()?)?, folded(path.file_name()?));
-        let entries =
-            self.place.on_disk(&folder).ok()?.read_dir().ok()?.flatten().take(MOST_ENTRIES);
-        let mut alike =
-            entries.map(|entry| entry.file_name()).filter(|name| folded(name) == wanted);
-        alike.next().filter(|_| alike.next().is_none()).map(|name| folder.join(name))
+        let entries = self.place.sources(&folder).into_iter().flat_map(std::fs::read_dir).flatten();
+        let names = entries.flatten().take(MOST_ENTRIES).map(|entry| entry.file_name());
+        let alike = names.filter(|name| folded(name) == wanted).map(|name| folder.join(name));
+        let mut alike: BTreeSet<_> = alike.filter(|it| self.place.on_disk(it).is_ok()).collect();
+        alike.pop_first().filter(|_| alike.is_empty())
     }
 }

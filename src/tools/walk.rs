@@ -1,21 +1,19 @@
 //! The files that searches see: all that no ignore file or deny rule hides, outside `.git`.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use globset::GlobMatcher;
-use ignore::{DirEntry, WalkState};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 use tokio_util::sync::CancellationToken;
 
 use super::Call;
 use crate::globs;
 use crate::policy::Standing;
 use crate::protocol::{ToolResult, first_line, listed};
-use crate::walk::unignored_where;
-use crate::workplace::View;
+use crate::workplace::{Share, View};
 
 static THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
@@ -52,26 +50,22 @@ impl Walk {
     where
         V: FnMut(&DirEntry, &Path) -> bool + Send,
     {
-        let sources = self.view.sources(&self.root);
-        sources.iter().for_each(|source| self.visit_source(source, &sources, &visitor));
+        let standing = self.standing.clone();
+        let walks = self.view.walks(&self.root, move |path| !standing.hides(path));
+        walks.into_iter().for_each(|(walk, share)| self.visit_share(walk, &share, &visitor));
     }
 
-    fn visit_source<V>(&self, source: &Path, all: &[PathBuf], visitor: &(impl Fn() -> V + Sync))
-    where
+    fn visit_share<V>(
+        &self,
+        mut walk: WalkBuilder,
+        share: &Share,
+        visitor: &(impl Fn() -> V + Sync),
+    ) where
         V: FnMut(&DirEntry, &Path) -> bool + Send,
     {
-        let (standing, view) = (self.standing.clone(), self.view.clone());
-        let (roots, is_layered) = ([source.to_owned(), self.root.clone()], all.len() > 1);
-        let own_roots = roots.clone();
-        let mut walk = unignored_where(source, all.last().map_or(source, |it| it), move |entry| {
-            let path = located(entry.path(), &own_roots);
-            !standing.hides(&path)
-                && (!is_layered || view.sources(&path).iter().any(|it| it == entry.path()))
-        });
         let step = |visit: &mut V, entry: Result<DirEntry, ignore::Error>| {
             let entry = entry.map_err(|error| self.miss_folder(error));
-            !self.cancel.is_cancelled()
-                && entry.map_or(true, |it| visit(&it, &located(it.path(), &roots)))
+            !self.cancel.is_cancelled() && entry.map_or(true, |it| visit(&it, &share.locate(&it)))
         };
         let few: Vec<_> = walk.build().take(WALKED_ALONE).collect();
         if few.len() < WALKED_ALONE {
@@ -117,13 +111,6 @@ impl Walk {
             result.facts.summary += ", incomplete";
         }
         result
-    }
-}
-
-fn located<'a>(path: &'a Path, [source, root]: &[PathBuf; 2]) -> Cow<'a, Path> {
-    match (source != root).then(|| path.strip_prefix(source).ok()).flatten() {
-        Some(below) => Cow::Owned(root.join(below).components().collect()),
-        None => Cow::Borrowed(path),
     }
 }
 

@@ -40,9 +40,9 @@ impl Tool for Write {
 impl Write {
     async fn plan(&self, call: Call<'_>) -> Result<Change, String> {
         let (content, delete) = (self.content.clone(), self.delete);
-        // A link, or a file of a layer below the agent's own, is not the file that would go.
+        // A link is not the file that would go.
         let is_plain = matches!(call.action, Action::Write(it) if it.named == it.real
-            && call.cx.place.on_disk(&it.real).is_ok_and(|file| file == it.real && file.is_file()));
+            && call.cx.place.on_disk(&it.real).is_ok_and(|file| file.is_file()));
         if delete && !is_plain {
             return Err(format!("{} is no plain file of the project; use `rm`.", self.path));
         }

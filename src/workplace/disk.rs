@@ -1,15 +1,17 @@
 //! Single files of a tree, read and written without following symbolic links.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
 
 use super::blob::{Blob, Content, EXECUTABLE, LINK, PLAIN, Source};
 
@@ -211,6 +213,23 @@ pub fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     let modified = from.metadata()?.modified()?;
     fs::copy(from, to)?;
     File::open(to)?.set_modified(modified)
+}
+
+/// Waits to be the only one who has `file` locked, until it is dropped.
+pub fn lock(file: File, cancel: &CancellationToken) -> Result<File> {
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+        }
+        ensure!(!cancel.is_cancelled(), "it was stopped");
+    }
+}
+
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
+    entries.with_context(|| format!("cannot read {}", folder.display()))
 }
 
 /// Removes a file or a folder, if it is there.

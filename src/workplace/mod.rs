@@ -10,6 +10,7 @@ mod commit;
 mod disk;
 mod in_place;
 mod installs;
+mod layers;
 mod loss;
 mod merge;
 mod revision;
@@ -34,7 +35,7 @@ pub use in_place::{Extent, Watcher};
 pub use installs::installs_for;
 pub use merge::{Conflict, Merge, MergeOrder, Merged};
 pub use snapshots::{left_out, prune, shown};
-pub use view::{Limits, View};
+pub use view::{Limits, Share, View};
 pub use worktree::Worktree;
 
 use crate::config::Paths;
@@ -134,9 +135,10 @@ impl Workplaces {
         Worktree::open(&home)?.with_context(|| gone(&self.paths, place)).map(Some)
     }
 
+    /// All its files are then in its root.
     fn tree(&self, place: &Place) -> Result<Tree> {
-        match self.worktree(place)? {
-            Some(worktree) => Ok(worktree.tree()),
+        match self.worktree(place)?.map(|it| it.tree()) {
+            Some(tree) => self.repo()?.fill_in(&tree).map(|()| tree),
             None if self.paths.project.is_dir() => Ok(self.repo()?.checkout),
             None => anyhow::bail!(gone(&self.paths, place)),
         }

@@ -1,6 +1,7 @@
 //! The files of a working folder, for the evidence check.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::digest::Files;
@@ -23,11 +24,12 @@ impl Folder {
     }
 
     fn list(&self) -> Option<Vec<PathBuf>> {
-        let entries = crate::walk::unignored(&self.view.folder).build().flatten().take(MOST_FILES);
-        let names: Vec<_> = entries
-            .filter_map(|it| Some(it.path().strip_prefix(&self.view.folder).ok()?.to_owned()))
-            .collect();
-        (names.len() < MOST_FILES).then_some(names)
+        let (folder, mut names) = (&self.view.folder, BTreeSet::new());
+        for (walk, share) in self.view.walks(folder, |_| true) {
+            let name = |it| Some(share.locate(&it).strip_prefix(folder).ok()?.to_owned());
+            names.extend(walk.build().flatten().take(MOST_FILES).filter_map(name));
+        }
+        (names.len() < MOST_FILES).then(|| names.into_iter().collect())
     }
 }
 

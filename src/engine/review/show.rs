@@ -155,7 +155,8 @@ impl Showing {
                 (self.overlaps(&review.report)?, self.agent.reason.clone());
         }
         review.revision = self.revision(&review, places)?;
-        if self.has_screen && places.open_view(self.view).is_ok() {
+        if let Some(Ok(view)) = self.has_screen.then(|| places.open_view(self.view)) {
+            view.show_to_editors(review.report.citations.iter().map(|it| &*it.path))?;
             review.worktree = places.home_of(&self.agent.spec.place);
         }
         if let Some(changes) = review.report.changes.as_ref().filter(|it| !it.files.is_empty()) {

@@ -122,9 +122,12 @@ fn runs_git_under_profile() -> io::Result<()> {
     let places = vec![(temp.clone(), Sight::Write)];
     let wrapper =
         sandbox_exec::arguments(&Layout { places, temp: temp.clone(), ..Layout::default() });
-    let script = r#"export HOME="$PWD" TMPDIR="$PWD" xcrun_db="$PWD/xcrun_db"
-        command -v git || exit 0; git init -q . && git status"#;
-    runs_script(wrapper, script, &temp)
+    let script = format!(
+        r#"export HOME="$PWD" TMPDIR="$PWD" {0}="$PWD/{0}"
+        command -v git || exit 0; git init -q . && git status"#,
+        sandbox_exec::TOOL_CACHE
+    );
+    runs_script(wrapper, &script, &temp)
 }
 
 /// Has a wrapper run a command that does nothing.

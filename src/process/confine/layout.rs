@@ -170,7 +170,10 @@ impl Layout {
         }
     }
 
-    fn add_root(&mut self, Confinement { mounts, access, .. }: &Confinement) -> io::Result<()> {
+    fn add_root(
+        &mut self,
+        Confinement { mounts, access, own, .. }: &Confinement,
+    ) -> io::Result<()> {
         let (root, writable) = (self.root.clone(), *access != Access::ReadOnly);
         let is_moved = mounts.root != mounts.seen_at;
         if is_moved {
@@ -182,15 +185,16 @@ impl Layout {
                 !path.starts_with(&root) || sight.is_hidden() && is_there(path)
             });
         }
-        let sight = match &mounts.layer {
-            Some(layer) if writable => Sight::Layered(Layers {
-                below: vec![mounts.root.clone()],
-                upper_and_work: Some(made([layer.join("upper"), mounts.work(layer)])?),
+        // What is written goes to the last.
+        let mut layers = [&mounts.below[..], std::slice::from_ref(&mounts.root)].concat();
+        let throwaway = mounts.layer.as_ref().map(|layer| layer.join("upper"));
+        layers.extend(throwaway.filter(|upper| writable || upper.exists()));
+        let sight = match &layers[..] {
+            [below @ .., upper] if writable && !below.is_empty() => Sight::Layered(Layers {
+                below: below.to_vec(),
+                upper_and_work: Some(made([upper.clone(), mounts.work(own)])?),
             }),
-            Some(layer) if layer.join("upper").exists() => Sight::Layered(Layers {
-                below: vec![mounts.root.clone(), layer.join("upper")],
-                upper_and_work: None,
-            }),
+            [_, _, ..] => Sight::Layered(Layers { below: layers, upper_and_work: None }),
             _ if is_moved => Sight::bound(&mounts.root, writable),
             _ if writable => Sight::Write,
             _ => Sight::Read,

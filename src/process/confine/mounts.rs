@@ -11,6 +11,8 @@ use crate::protocol::fingerprint;
 pub struct Mounts {
     /// Where the files lie.
     pub root: PathBuf,
+    /// The layers that `root` is laid over, lowest first.
+    pub below: Vec<PathBuf>,
     /// Where the command finds them. To differ from `root` it takes [`can_mount`](super::can_mount).
     pub seen_at: PathBuf,
     /// They are the user's own files, and not a copy.

@@ -12,7 +12,7 @@ use crate::protocol::ChangeSet;
 use crate::workplace::calls::Named;
 use crate::workplace::disk::{self, Name};
 use crate::workplace::loss::takes_back;
-use crate::workplace::snapshots::{Entry, Repo, fields, path};
+use crate::workplace::snapshots::{Entry, Repo, Snapshot, fields};
 use crate::workplace::worktree::is_dependency;
 
 /// Ignored folders that a build would make again.
@@ -75,11 +75,13 @@ impl Item {
 
 impl Repo {
     /// Of the checkout, whose latest `snapshot` this is. `uncopied` are files and folders.
-    pub(super) fn inventory(&self, snapshot: &str, uncopied: &[&PathBuf]) -> Result<Inventory> {
+    pub(super) fn inventory(
+        &self,
+        snapshot: &Snapshot,
+        uncopied: &[&PathBuf],
+    ) -> Result<Inventory> {
         let (root, mut items) = (&self.checkout.root, Inventory::new());
-        let files = self.git_in(&self.checkout).args(["ls-files", "-z"]).output()?;
-        let mut folders: HashSet<_> =
-            fields(&files).flat_map(|name| disk::upwards(disk::parent(path(name)))).collect();
+        let mut folders: HashSet<_> = snapshot.survey.folders.iter().collect();
         // What may not be looked at now cannot be missed later.
         let look = |path: &Path| root.join(path).symlink_metadata().ok();
         for &path in uncopied {
@@ -97,7 +99,7 @@ impl Repo {
         if self.users_git.is_some() {
             let stashes = self.user().args(["stash", "list", "--format=%H"]).line()?;
             items.extend(stashes.lines().map(|id| Item::Stash(id.to_owned())));
-            items.extend(self.only_staged(snapshot)?);
+            items.extend(self.only_staged(&snapshot.id)?);
         }
         Ok(items)
     }

@@ -63,10 +63,10 @@ pub struct Found {
 impl Scan {
     pub fn take(repo: &Repo, tree: &Tree, home: &Path) -> Result<Self> {
         let snapshot = repo.snapshot(tree, &[])?;
-        let ignored = innermost_ignored(repo, tree)?;
+        let ignored = innermost_ignored(repo, tree, &snapshot)?;
         let mut scan = Self {
             tree: snapshot.id.clone(),
-            unusual_permissions: repo.unusual_permissions(tree)?,
+            unusual_permissions: snapshot.survey.unusual_permissions.clone(),
             ..Self::default()
         };
         create_private_dir(&home.join(COPIES))?;
@@ -129,12 +129,12 @@ impl Scan {
         let ignored = ignored.iter().filter(|it| !is_generated(it) && !repo.checkout.excludes(it));
         let uncopied =
             ignored.chain(&snapshot.left_out).filter(|it| !self.copied.contains_key(&***it));
-        repo.inventory(&snapshot.id, &uncopied.collect::<Vec<_>>())
+        repo.inventory(snapshot, &uncopied.collect::<Vec<_>>())
     }
 
     fn turnover(&self, repo: &Repo, now: &Snapshot) -> Result<Turnover> {
         let Some(before) = &self.inventory else { return Ok(Turnover::default()) };
-        let ignored = innermost_ignored(repo, &repo.checkout)?;
+        let ignored = innermost_ignored(repo, &repo.checkout, now)?;
         repo.turnover(before, &self.take_inventory(repo, now, &ignored)?)
     }
 
@@ -142,10 +142,10 @@ impl Scan {
     pub fn compare(&self, repo: &Repo, tree: &Tree, home: &Path, began: Millis) -> Result<Found> {
         let snapshot = repo.snapshot(tree, &[])?;
         let (root, now) = (&tree.root, &snapshot.id);
-        let permissions = repo.unusual_permissions(tree)?;
+        let permissions = &snapshot.survey.unusual_permissions;
         let mut entries =
             if *now == self.tree { Vec::new() } else { repo.entries(&self.tree, now)? };
-        if permissions != self.unusual_permissions {
+        if *permissions != self.unusual_permissions {
             let changed: HashSet<_> = entries.iter().map(|entry| entry.path.clone()).collect();
             let differs = |path: &Path| permissions.get(path) != self.unusual_permissions.get(path);
             let all = repo.unchanged(now)?.into_iter();
@@ -307,8 +307,8 @@ fn with_permissions(
 }
 
 /// Git also lists a folder that merely holds nothing else, and then what is in it.
-fn innermost_ignored(repo: &Repo, tree: &Tree) -> Result<Vec<PathBuf>> {
-    let mut ignored = repo.ignored(tree)?;
+fn innermost_ignored(repo: &Repo, tree: &Tree, now: &Snapshot) -> Result<Vec<PathBuf>> {
+    let mut ignored = repo.ignored(tree, &now.survey)?;
     ignored.sort_by(|a, b| b.cmp(a));
     ignored.dedup_by(|outer, inner| inner.starts_with(outer));
     Ok(ignored)

@@ -178,6 +178,12 @@ impl Repo {
         Ok(Entry::parse(&mut fields(&output).peekable()))
     }
 
+    /// The same with the folders that differ, each before what is in it.
+    pub fn entries_and_folders(&self, base: &str, head: &str) -> Result<Vec<Entry>> {
+        let output = self.diff_tree(&["--no-renames", "-t", base, head])?;
+        Ok(Entry::parse(&mut fields(&output).peekable()))
+    }
+
     /// Every file of a tree, as an entry that changes nothing.
     pub fn unchanged(&self, tree: &str) -> Result<Vec<Entry>> {
         let entry = |field: &[u8]| {
@@ -219,6 +225,10 @@ fn version(mode: &str, id: &str) -> Option<Version> {
 }
 
 impl Entry {
+    pub fn is_folder(&self) -> bool {
+        self.old.iter().chain(&self.new).any(|it| it.mode == 0o40000)
+    }
+
     pub fn parse<'a>(
         fields: &mut std::iter::Peekable<impl Iterator<Item = &'a [u8]>>,
     ) -> Vec<Self> {

@@ -1,14 +1,14 @@
 //! What the store holds on to, and for how long.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{CHECKOUT_INDEX, Repo, STORES, disk};
 use crate::config::Paths;
 use crate::process::Git;
+use crate::workplace::layers;
 
 /// In a session's folder: the ids of the objects that it needs, a line each.
 pub const PINS: &str = "snapshots.txt";
@@ -77,28 +77,28 @@ pub fn prune(paths: &Paths) -> Result<()> {
             continue;
         }
         let mut pins = Vec::new();
-        for session in entries(&paths.project_data().join("sessions"))? {
+        for session in disk::entries(&paths.project_data().join("sessions"))? {
             pins.extend(disk::load(&session.join(PINS))?.unwrap_or_default());
         }
         // These only save time, and name objects that are about to go.
         for cache in [CHECKOUT_INDEX, "checkout.index.kept", "history.kept"] {
             disk::remove_all(&folder.join(cache))?;
         }
+        // Out of sight first, so that half a layer is never taken up.
+        let (layers, aside) = (folder.with_file_name(layers::FOLDER), folder.join("unused"));
+        disk::remove_all(&aside)?;
+        disk::look(&layers)?.map(|_| std::fs::rename(&layers, &aside)).transpose()?;
+        disk::remove_all(&aside)?;
         let git = Git::new(&folder, &Default::default()).env("GIT_DIR", &folder);
         let pinned = list_objects(git.clone()).args(["--no-walk", "--ignore-missing", "--stdin"]);
         let kept = format!("pack-{}", pack(git, pinned.input(pins).output()?)?);
         let objects = folder.join("objects");
-        let loose = entries(&objects)?
+        let loose = disk::entries(&objects)?
             .into_iter()
             .filter(|it| it.file_name().is_some_and(|it| it.len() == 2));
-        let packs = entries(&objects.join("pack"))?.into_iter();
+        let packs = disk::entries(&objects.join("pack"))?.into_iter();
         let others = packs.filter(|file| file.file_stem().is_some_and(|name| *name != *kept));
         loose.chain(others).try_for_each(|path| disk::remove_all(&path))?;
     }
     Ok(())
-}
-
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
-    entries.with_context(|| format!("cannot read {}", folder.display()))
 }

@@ -6,18 +6,19 @@
 
 mod changes;
 mod checkout;
+mod index;
 mod keep;
 mod objects;
 mod record;
+mod survey;
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 pub use changes::{Edit, Entry, left_out};
@@ -25,6 +26,7 @@ pub use checkout::{Head, operation_in};
 pub use keep::prune;
 pub use objects::Version;
 pub use record::Snapshot;
+pub use survey::Survey;
 
 use super::disk;
 use crate::config::{Paths, create_private_dir};
@@ -64,7 +66,8 @@ pub struct Repo {
     config: String,
     /// Lists the objects that this session needs.
     pins: PathBuf,
-    cancel: CancellationToken,
+    id_bytes: usize,
+    pub(super) cancel: CancellationToken,
     /// Locked by all who use the store, so that it is not pruned under them.
     _in_use: Arc<File>,
 }
@@ -82,6 +85,11 @@ pub struct Tree {
 impl Tree {
     pub fn excludes(&self, path: &Path) -> bool {
         self.excluded.iter().any(|place| path.starts_with(place))
+    }
+
+    /// The file that names its last snapshot.
+    pub fn kept(&self) -> PathBuf {
+        self.index.with_added_extension("kept")
     }
 }
 
@@ -113,6 +121,7 @@ impl Repo {
             ),
             config: SETTINGS.to_owned() + &user.config,
             pins: session.join(keep::PINS),
+            id_bytes: if user.uses_sha256 { 32 } else { 20 },
             cancel: cancel.clone(),
             _in_use: Arc::new(in_use),
             folder,
@@ -176,14 +185,7 @@ impl Repo {
     /// It finds the tree whole: a merge that was cut off is rolled back first.
     pub fn take_turn(&self, tree: &Tree) -> Result<File> {
         let turn = File::create(tree.index.with_added_extension("turn"))?;
-        loop {
-            match turn.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
-                Err(TryLockError::Error(error)) => return Err(error.into()),
-            }
-            ensure!(!self.cancel.is_cancelled(), "it was stopped");
-        }
+        let turn = disk::lock(turn, &self.cancel)?;
         // Only a git that was killed can have left this.
         disk::remove_all(&tree.index.with_added_extension("lock"))?;
         self.roll_back_unfinished(tree)?;
@@ -221,6 +223,10 @@ pub fn make_real_folder(root: &Path, folder: &Path) -> Result<()> {
         create_private_dir(&full).with_context(|| format!("cannot create {}", full.display()))?;
     }
     Ok(())
+}
+
+pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The fields of `-z` output.

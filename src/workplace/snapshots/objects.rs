@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Repo, TreeId, split_once};
+use super::{Entry, Repo, TreeId, quoted, split_once};
 use crate::workplace::blob::{Blob, Content, Source};
 
 /// A [`Blob`] in the store.
@@ -78,26 +78,58 @@ impl Repo {
         base: Option<&str>,
         files: impl IntoIterator<Item = (&'a Path, Option<&'a Version>)>,
     ) -> Result<TreeId> {
-        let mut list = Vec::new();
-        for (path, version) in files {
-            // To remove an entry, git wants the mode 0 and any id.
-            let removal = base.map(|base| (0, base));
-            if let Some((mode, id)) = version.map(|it| (it.mode, it.id.as_str())).or(removal) {
-                list.extend(format!("{mode:o} {id}\t").bytes());
-                list.extend(path.as_os_str().as_bytes().iter().chain(&[0]));
-            }
-        }
-        if let Some(base) = base.filter(|_| list.is_empty()) {
+        let mut files = files.into_iter().filter(|it| base.is_some() || it.1.is_some()).peekable();
+        if let Some(base) = base.filter(|_| files.peek().is_none()) {
             return Ok(base.to_owned());
         }
         let scratch = tempfile::tempdir_in(&self.folder)?;
-        let git = self.git().env("GIT_INDEX_FILE", scratch.path().join("index"));
+        let index = scratch.path().join("index");
+        let git = self.git().env("GIT_INDEX_FILE", &index);
         if let Some(base) = base {
             git.clone().args(["read-tree", base]).output()?;
         }
-        git.clone().args(["update-index", "-z", "--index-info"]).input(list).output()?;
+        self.set_entries(&index, files)?;
         let tree = git.args(["write-tree"]).line()?;
         self.keep(&tree, base).map(|()| tree)
+    }
+
+    pub fn set_entries<'a>(
+        &self,
+        index: &Path,
+        files: impl Iterator<Item = (&'a Path, Option<&'a Version>)>,
+    ) -> Result<()> {
+        // To remove an entry, git wants the mode 0 and any id.
+        let (mut list, none) = (Vec::new(), "0".repeat(2 * self.id_bytes));
+        for (path, version) in files {
+            let (mode, id) = version.map_or((0, &none), |it| (it.mode, &it.id));
+            list.extend(format!("{mode:o} {id}\t").bytes());
+            list.extend(path.as_os_str().as_bytes().iter().chain(&[0]));
+        }
+        let git = self.git().env("GIT_INDEX_FILE", index);
+        if !list.is_empty() {
+            git.args(["update-index", "-z", "--index-info"]).input(list).output()?;
+        }
+        Ok(())
+    }
+
+    /// `base` without the `hidden` files and folders, and with the files of the tree `top`. Unlike
+    /// an index, `fast-import` reads only the folders that change.
+    pub(super) fn overlay(&self, base: &str, hidden: &[PathBuf], top: &str) -> Result<TreeId> {
+        let start = "commit refs/overlay\ncommitter - <-> 0 +0000\ndata 0\n";
+        let mut script = format!("{start}M 040000 {base} \"\"\n").into_bytes();
+        let mut add = |command: &str, path: &Path| {
+            script
+                .extend([command.as_bytes(), &quoted(path.as_os_str().as_bytes()), b"\n"].concat());
+        };
+        hidden.iter().for_each(|path| add("D ", path));
+        for Entry { path, new, .. } in self.unchanged(top)? {
+            new.iter().for_each(|it| add(&format!("M {:o} {} ", it.mode, it.id), &path));
+        }
+        // Only the commit's tree is wanted, so its ref is never written.
+        script.extend(b"ls \"\"\n\nreset refs/overlay\n\ndone\n");
+        let root = self.git().args(["fast-import", "--quiet", "--done"]).input(script).line()?;
+        let id = root.strip_prefix("040000 tree ").context("git made no tree");
+        id.map(str::to_owned)
     }
 
     /// Copies what `tree` has beyond `base` into the user's repository.

@@ -1,18 +1,17 @@
 //! Records a folder's files as a git tree.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Repo, Tree, TreeId, disk, fields, path, split_once};
+use super::survey::list_among;
+use super::{Repo, Survey, Tree, TreeId, disk, fields, joined, path, split_once};
 use crate::process::Git;
-use crate::workplace::blob::PLAIN;
-use crate::workplace::disk::Name;
+use crate::workplace::layers;
 
 /// A file can be cut short while git reads it.
 const ATTEMPTS: usize = 3;
@@ -31,6 +30,7 @@ pub struct Snapshot {
     pub id: TreeId,
     /// Files that are too large, or may not be read. It has those as it last saw them, if at all.
     pub left_out: Vec<PathBuf>,
+    pub survey: Survey,
 }
 
 impl Repo {
@@ -51,7 +51,15 @@ impl Repo {
         if is_checkout && !tree.index.exists() && self.seed_index().is_err() {
             disk::remove_all(&tree.index)?;
         }
-        let mut recorded = self.record(tree, also);
+        let held = if is_checkout { None } else { layers::hold(&tree.root)? };
+        let lower = held.as_ref().map(|_| self.lower_of(&tree.root)).transpose()?.flatten();
+        let record = || match &lower {
+            Some(lower) => self.record_over(lower, tree, also),
+            None if is_checkout => self.record(tree, also),
+            None => self.restore_index(tree).and_then(|()| self.record(tree, also)),
+        };
+        let record = || record().and_then(|it| self.keep_latest(tree, &it.id).map(|()| it));
+        let mut recorded = record();
         for attempt in 2..=ATTEMPTS {
             if recorded.is_ok() || self.cancel.is_cancelled() {
                 break;
@@ -59,9 +67,9 @@ impl Repo {
             // A seed may name objects that the user's repository has since pruned.
             if attempt == ATTEMPTS && is_checkout {
                 disk::remove_all(&tree.index)?;
-                disk::remove_all(&tree.index.with_added_extension("kept"))?;
+                disk::remove_all(&tree.kept())?;
             }
-            recorded = self.record(tree, also);
+            recorded = record();
         }
         recorded.with_context(|| format!("cannot record the files in {}", tree.root.display()))
     }
@@ -89,37 +97,57 @@ impl Repo {
         Ok(std::fs::rename(&seed.index, &self.checkout.index)?)
     }
 
+    /// For a worktree that has been filled in since its last snapshot.
+    fn restore_index(&self, tree: &Tree) -> Result<()> {
+        if let Some(last) = disk::load(&tree.kept())?.filter(|_| !tree.index.exists()) {
+            self.git_in(tree).args(["read-tree"]).args([path(&last)]).output()?;
+            self.git_in(tree).args(["update-index", "-q", "--refresh"]).answer()?;
+        }
+        Ok(())
+    }
+
+    /// The index then lists only the worktree's own files.
+    fn record_over(
+        &self,
+        lower: &layers::Lower,
+        tree: &Tree,
+        also: &[PathBuf],
+    ) -> Result<Snapshot> {
+        let cover = lower.cover(&tree.root)?;
+        let own = self.record(tree, &[also, &cover.replacements].concat())?;
+        Ok(Snapshot { id: self.overlay(&lower.id, &cover.hidden, &own.id)?, ..own })
+    }
+
     fn record(&self, tree: &Tree, also: &[PathBuf]) -> Result<Snapshot> {
         let is_checkout = tree.root == self.checkout.root;
-        let list = |arguments: &[&str]| self.git_in(tree).args(arguments).args(["-z"]).output();
         let tracked = self.user().args(["ls-files", "-z", "--recurse-submodules"]);
         let tracked = Some(tracked).filter(|_| is_checkout && self.users_git.is_some());
-        // Each takes a pass over all the files, and none needs another.
-        let (listed, changed, unknown) = std::thread::scope(|scope| {
-            let changed = scope.spawn(|| list(&["diff-files", "--name-only"]));
-            let unknown = scope.spawn(|| self.unknown_files(tree));
-            let listed = (list(&["ls-files"]), tracked.map(Git::output).transpose());
-            (listed, joined(changed), joined(unknown))
-        });
-        let (known, tracked) = (listed.0?, listed.1?.unwrap_or_default());
-        let known: HashSet<_> = fields(&known).collect();
+        let (known, mut survey, unknown, tracked) = std::thread::scope(|scope| {
+            let tracked = scope.spawn(|| tracked.map(Git::output).transpose());
+            let known = self.indexed(&tree.index)?;
+            let survey = self.survey_of(tree, &known)?;
+            let unknown = self.unknown_files(tree, Some(&survey))?;
+            anyhow::Ok((known, survey, unknown, joined(tracked)?.unwrap_or_default()))
+        })?;
+        let known: HashSet<_> = known.iter().map(|file| &file.name[..]).collect();
         let mut names: Names = also.iter().map(|it| it.as_os_str().as_bytes().to_vec()).collect();
-        names.extend(fields(&changed?).map(<[u8]>::to_vec));
+        names.extend(std::mem::take(&mut survey.stale));
         let mut dropped = Names::new();
         if is_checkout {
-            let tracked: HashSet<_> = fields(&tracked).collect();
-            names.extend(tracked.difference(&known).map(|name| name.to_vec()));
-            if !known.is_subset(&tracked) {
-                let ignored = list(&["ls-files", "--cached", "--ignored", "--exclude-standard"])?;
-                dropped.extend(
-                    fields(&ignored).filter(|it| !tracked.contains(it)).map(<[u8]>::to_vec),
-                );
+            let mut untracked = known.clone();
+            names.extend(fields(&tracked).filter(|it| !untracked.remove(it)).map(<[u8]>::to_vec));
+            if !untracked.is_empty() {
+                let git = self.git_in(tree).args(["ls-files", "-z", "--cached", "--ignored"]);
+                let among = Vec::from_iter(untracked.iter().map(|name| path(name)));
+                let ignored = list_among(git.args(["--exclude-standard"]), &among)?;
+                let ignored = fields(&ignored).filter(|it| untracked.contains(it));
+                dropped.extend(ignored.map(<[u8]>::to_vec));
             }
-            let secret = known.union(&tracked).filter(|name| tree.excludes(path(name)));
-            dropped.extend(secret.map(|name| name.to_vec()));
+            let all = known.iter().copied().chain(names.iter().map(Vec::as_slice));
+            dropped.extend(all.filter(|name| tree.excludes(path(name))).map(<[u8]>::to_vec));
         }
         let mut left_out = Vec::new();
-        for name in unknown? {
+        for name in unknown {
             let Some(file) = disk::look(&tree.root.join(path(&name))).ok().flatten() else {
                 continue;
             };
@@ -147,11 +175,16 @@ impl Repo {
             };
             list.extend(name.iter().chain(&[0]));
         }
+        fields(&gone).filter(|it| known.contains(it)).for_each(|it| survey.note_removed(path(it)));
+        fields(&present).for_each(|name| survey.note_added(self, &tree.root, path(name)));
         self.update_index(tree, &["--force-remove"], gone)?;
-        self.update_index(tree, &["--add", "--remove", "--replace"], present)?;
-        let id = self.git_in(tree).args(["write-tree"]).line()?;
-        self.keep_latest(tree, &id)?;
-        Ok(Snapshot { id, left_out })
+        // A file that is as new as the index is in doubt until that is written again.
+        self.update_index(
+            tree,
+            &["--add", "--remove", "--replace", "--force-write-index"],
+            present,
+        )?;
+        Ok(Snapshot { id: self.git_in(tree).args(["write-tree"]).line()?, left_out, survey })
     }
 
     fn update_index(&self, tree: &Tree, flags: &[&str], names: Vec<u8>) -> Result<()> {
@@ -164,7 +197,7 @@ impl Repo {
 
     /// Only what is new since the tree's last snapshot has to be looked at.
     fn keep_latest(&self, tree: &Tree, id: &str) -> Result<()> {
-        let file = tree.index.with_added_extension("kept");
+        let file = tree.kept();
         let last = disk::load(&file)?.map(|id| String::from_utf8_lossy(&id).into_owned());
         if last.as_deref() != Some(id) {
             self.keep(id, last.as_deref())?;
@@ -176,19 +209,26 @@ impl Repo {
     /// Replaces the tree's files by those of a snapshot.
     pub fn check_out(&self, tree: &Tree, id: &str) -> Result<()> {
         let _turn = self.take_turn(tree)?;
+        self.restore_index(tree)?;
         self.git_in(tree).args(["read-tree", "--reset", "-u", id]).output()?;
-        disk::save(&tree.index.with_added_extension("kept"), id.as_bytes())?;
+        disk::save(&tree.kept(), id.as_bytes())?;
         Ok(std::fs::create_dir_all(tree.root.join(&self.prefix))?)
     }
 
     /// Files that are neither in the tree's index nor ignored, in nested repositories too.
-    fn unknown_files(&self, tree: &Tree) -> Result<Vec<Vec<u8>>> {
+    fn unknown_files(&self, tree: &Tree, survey: Option<&Survey>) -> Result<Vec<Vec<u8>>> {
         let git = self.git_in(tree).args(["ls-files", "-z", "--others", "--exclude-standard"]);
+        let git = git.args(tree.excluded.iter().map(|path| exclusion(path)));
+        let listed = match survey {
+            Some(survey) => survey.list_others(git)?,
+            None => git.output()?,
+        };
         let mut files = Vec::new();
-        for name in fields(&git.args(tree.excluded.iter().map(|path| exclusion(path))).output()?) {
+        for name in fields(&listed) {
             if name.ends_with(b"/") {
                 let (root, index) = (tree.root.join(path(name)), self.folder.join("no-index"));
-                let inner = self.unknown_files(&Tree { root, index, excluded: Vec::new() })?;
+                let inner =
+                    self.unknown_files(&Tree { root, index, excluded: Vec::new() }, None)?;
                 files.extend(inner.iter().map(|inner| [name, inner].concat()));
             } else {
                 files.push(name.to_vec());
@@ -199,37 +239,11 @@ impl Repo {
     }
 
     /// The ignored files and folders, from the tree's root.
-    pub fn ignored(&self, tree: &Tree) -> Result<Vec<PathBuf>> {
+    pub fn ignored(&self, tree: &Tree, survey: &Survey) -> Result<Vec<PathBuf>> {
         let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let found = self.git_in(tree).args(list).output()?;
+        let found = survey.list_others(self.git_in(tree).args(list))?;
         Ok(fields(&found).map(|it| path(it).components().collect()).collect())
     }
-
-    /// The permissions that a new file of this git mode gets.
-    pub fn usual_permissions_for(&self, mode: u32) -> u32 {
-        self.usual_permissions & if mode == PLAIN { 0o666 } else { 0o777 }
-    }
-
-    /// Those of the last snapshot's files and folders that a new one would not get.
-    pub fn unusual_permissions(&self, tree: &Tree) -> Result<BTreeMap<Name, u32>> {
-        let names = self.git_in(tree).args(["ls-files", "-z"]).output()?;
-        let (mut seen, mut found) = (HashSet::new(), BTreeMap::new());
-        for name in fields(&names) {
-            for path in disk::upwards(path(name)).take_while(|path| seen.insert(*path)) {
-                let file = tree.root.join(path).symlink_metadata().ok();
-                let Some(file) = file.filter(|file| !file.is_symlink()) else { continue };
-                let mode = if file.mode() & 0o100 == 0 { PLAIN } else { 0 };
-                if disk::permissions(&file) != self.usual_permissions_for(mode) {
-                    found.insert(Name(path.to_owned()), disk::permissions(&file));
-                }
-            }
-        }
-        Ok(found)
-    }
-}
-
-fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// An error means that it may be there, but cannot be read.

@@ -90,8 +90,9 @@ fn a_rebase_marks_conflicts_and_takes_the_new_state() {
     replace(&project.root, "a", "line 2", "mine");
     sh(&project.root, "echo user >> b; echo u > untracked");
     places.changes(worktree);
-    let readied =
-        places.ready_worktree(&Place::Worktree(worktree), &Place::Checkout, &[], None).unwrap();
+    let readied = places
+        .ready_worktree(&Place::Worktree(worktree), &Place::Checkout, &plain(&[]), None)
+        .unwrap();
     assert_eq!(readied.conflicts, [Path::new("b")]);
     assert!(sh(&tree, "cat b").contains("<<<<<<< the project now\nuser\n=======\nagent\n"));
     assert_eq!(sh(&tree, "git status --porcelain; cat untracked"), " M a\n M b\n?? new\nu\n");

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::*;
-use crate::config::Paths;
+use crate::config::{Paths, WorktreeSettings};
 use crate::protocol::{ChangeSet, Pick, Seq};
 
 /// A project with Outrider's data beside it.
@@ -49,6 +49,11 @@ impl Project {
     }
 }
 
+/// For a worktree that a test can write to without mounting it.
+fn plain(copy: &[String]) -> WorktreeSettings {
+    WorktreeSettings { copy: copy.to_vec(), setup: None, overlay_above: usize::MAX }
+}
+
 fn fresh_number() -> u32 {
     static LAST: AtomicU32 = AtomicU32::new(1);
     LAST.fetch_add(1, Ordering::Relaxed)
@@ -62,7 +67,7 @@ impl Workplaces {
 
     fn writer_from(&self, source: &Place, copy: &[String]) -> Result<(AgentId, PathBuf)> {
         let id = AgentId(fresh_number());
-        self.ready_worktree(&Place::Worktree(id), source, copy, None)?;
+        self.ready_worktree(&Place::Worktree(id), source, &plain(copy), None)?;
         self.finish_worktree(&Place::Worktree(id), false, None)?;
         Ok((id, Worktree::root(&self.home(id))))
     }

@@ -13,7 +13,8 @@ use super::{Move, View, holds_home, working_folder};
 use crate::config::{PROTECTED, Paths};
 use crate::process::{self, Confinement, End, Mounts, Outcome, Run};
 use crate::protocol::Access;
-use crate::workplace::Worktree;
+use crate::workplace::layers::Lower;
+use crate::workplace::{Workplaces, Worktree};
 
 /// What a confined command may do. By default it may only read.
 #[derive(Debug, Clone, Default)]
@@ -36,14 +37,44 @@ impl View {
         cancel: &CancellationToken,
         live: impl FnMut(String) + Send,
     ) -> Result<Outcome> {
-        match self.confine(run, limits, None, cancel).await? {
+        // The sandbox can hide only what is in the worktree's own folder.
+        let is_here = |place: &PathBuf| {
+            let real = self.locate(&place.to_string_lossy()).map(|it| it.real);
+            !real.is_ok_and(|it| !it.starts_with(self.root()) || self.on_disk(&it).is_err())
+        };
+        if self.lower().is_some() && limits.hidden.iter().any(is_here) {
+            self.fill_in_aside(cancel).await?;
+        }
+        match self.wrap(run, limits, None, cancel).await? {
             Some(confined) => Ok(confined.run(cancel, live).await?),
             None => Ok(Outcome::without_output(End::Cancelled)),
         }
     }
 
-    /// The command as it is to be started; `None` after a cancel. See [`Mounts::lane`].
+    /// A lasting command as it is to be started; `None` after a cancel. See [`Mounts::lane`].
     pub async fn confine(
+        &self,
+        run: Run,
+        limits: Limits,
+        lane: Option<u32>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Run>> {
+        // An overlay that stays mounted would not show what is written beside it.
+        self.fill_in_aside(cancel).await?;
+        self.wrap(run, limits, lane, cancel).await
+    }
+
+    /// A cancel is no error, since what follows looks for it.
+    pub async fn fill_in_aside(&self, cancel: &CancellationToken) -> Result<()> {
+        if self.lower().is_none() {
+            return Ok(());
+        }
+        let (view, token) = (self.clone(), cancel.clone());
+        let filled = spawn_blocking(move || view.fill_in(&token)).await?;
+        filled.or_else(|error| cancel.is_cancelled().then_some(()).ok_or(error))
+    }
+
+    async fn wrap(
         &self,
         mut run: Run,
         limits: Limits,
@@ -62,6 +93,10 @@ impl View {
         if cancel.is_cancelled() {
             return Ok(None);
         }
+        if self.lower().is_some() {
+            let view = self.clone();
+            run.lock = spawn_blocking(move || view.hold()).await??.map(Arc::new);
+        }
         let mounts = Mounts { lane, ..self.mounts() };
         if let Ok(inside) = run.folder.strip_prefix(self.root()) {
             run.folder = mounts.seen_at.join(inside).components().collect();
@@ -77,6 +112,11 @@ impl View {
     /// Opens the user's shell in the worktree in `home`, and blocks until it is left.
     pub fn open_shell(paths: &Paths, home: Option<&Path>) -> Result<ExitStatus> {
         let worktree = home.map(Worktree::load).transpose()?;
+        if let Some((worktree, session)) =
+            worktree.as_ref().zip(home.and_then(|it| it.parent()?.parent()))
+        {
+            Workplaces::new(Arc::new(paths.clone()), session).repo()?.fill_in(&worktree.tree())?;
+        }
         let sandbox = home.unwrap_or(&paths.data).join(format!("shell-{:x}", fastrand::u64(..)));
         let (paths, folder) = (Arc::new(paths.clone()), PathBuf::new());
         let view =
@@ -95,6 +135,7 @@ impl View {
             seen_at: self.seen_at(),
             is_checkout: self.worktree.is_none() && !is_copy,
             layer: has_layer.then(|| self.sandbox.clone()),
+            below: self.lower().into_iter().flat_map(Lower::folders).rev().collect(),
             overlays: self.overlays(),
             ..Mounts::default()
         };

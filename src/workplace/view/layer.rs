@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::overlays::touch_sources;
+use super::builds::touch_sources;
 use super::{Move, View};
 use crate::config::create_private_dir;
 use crate::process::{End, Run, may_have_overlays, overlay_works};
@@ -53,6 +53,7 @@ impl View {
         if can_overlay.await?? {
             return Ok(());
         }
+        self.fill_in_aside(cancel).await?;
         let argv =
             COPY_FOLDER.iter().map(OsStr::new).chain([root.as_os_str(), unfinished.as_os_str()]);
         let run = Run { env: vec![("LC_ALL".into(), "C".into())], ..Run::program(argv, &root) };

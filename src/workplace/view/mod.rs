@@ -1,6 +1,7 @@
 //! The files as one agent sees them. Its commands, its file tools, its gate and the user's shell
 //! all go through this one value, so that none of them can see other files by accident.
 
+mod builds;
 mod commands;
 mod layer;
 mod overlays;
@@ -11,8 +12,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub(super) use builds::note_fresh;
 pub use commands::Limits;
-pub(super) use overlays::note_fresh;
+pub use overlays::Share;
 pub(super) use repoint::Move;
 
 use super::{Workplaces, Worktree};
@@ -46,9 +48,7 @@ impl Workplaces {
             folder: self.folder(place),
             paths: self.paths.clone(),
             place: place.clone(),
-            worktree: self
-                .home_of(place)
-                .map(|home| Worktree { home, manifest: Default::default() }),
+            worktree: self.home_of(place).map(|home| Worktree::at(&home)),
             sandbox: self.home(id).join("sandbox"),
             is_layered: access == Access::Scratch,
         }
@@ -58,7 +58,7 @@ impl Workplaces {
     pub(super) fn view_of(&self, home: &Path) -> View {
         View {
             folder: working_folder(&self.paths, &Worktree::root(home)),
-            worktree: Some(Worktree { home: home.to_owned(), manifest: Default::default() }),
+            worktree: Some(Worktree::at(home)),
             sandbox: home.join("sandbox"),
             ..self.checkout_view()
         }

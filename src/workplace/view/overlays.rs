@@ -1,27 +1,43 @@
-//! Reaching the files of an overlay without mounting it, as the kernel would lay them.
+//! Reading, writing and walking a view's files, whichever layer they are in.
 
-use std::fs::{self, File, Metadata};
+use std::borrow::Cow;
+use std::fs;
 use std::io;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::Result;
+use ignore::{DirEntry, WalkBuilder};
+use tokio_util::sync::CancellationToken;
 
 use super::View;
-use crate::config::create_private_dir;
 use crate::process::Overlay;
-use crate::system::{is_opaque, make_opaque};
-use crate::workplace::worktree::{is_build_output, is_dependency};
-use crate::workplace::{Worktree, disk};
+use crate::system::make_whiteout;
+use crate::walk::unignored_where;
+use crate::workplace::Worktree;
+use crate::workplace::layers::{self, Lower, Stack, covers, is_whiteout};
 
-/// Beside the overlays. Its time is when the worktree's files were last made to look new.
-const FRESH: &str = "overlays/fresh";
+/// One layer's share of a folder.
+#[derive(Clone)]
+pub struct Share {
+    source: PathBuf,
+    folder: PathBuf,
+}
+
+impl Share {
+    /// The located path of what a walk has found there.
+    pub fn locate<'a>(&self, entry: &'a DirEntry) -> Cow<'a, Path> {
+        let is_moved = self.source != self.folder;
+        match is_moved.then(|| entry.path().strip_prefix(&self.source).ok()).flatten() {
+            Some(below) => Cow::Owned(self.folder.join(below).components().collect()),
+            None => Cow::Borrowed(entry.path()),
+        }
+    }
+}
 
 impl View {
     /// The folders that its worktree borrows from the checkout.
     pub(super) fn overlays(&self) -> Vec<Overlay> {
-        let Some(Worktree { home, manifest }) = &self.worktree else { return Vec::new() };
+        let Some(Worktree { home, manifest, .. }) = &self.worktree else { return Vec::new() };
         let overlay = |(number, path): (usize, &PathBuf)| Overlay {
             path: path.clone(),
             lower: self.paths.project.join(path),
@@ -30,45 +46,54 @@ impl View {
         manifest.brought.overlaid.iter().enumerate().map(overlay).collect()
     }
 
-    /// The folders that are laid over one another around a located path, topmost first, and the
-    /// path from them.
-    fn layers<'a>(&self, path: &'a Path) -> (Vec<PathBuf>, &'a Path) {
+    /// The shared files below its worktree, until anyone fills that in.
+    pub(super) fn lower(&self) -> Option<&Lower> {
+        self.worktree.as_ref()?.lower.as_deref().filter(|_| layers::is_layered(&self.root()))
+    }
+
+    /// Makes a plain copy of its worktree, unless that is one.
+    pub(super) fn fill_in(&self, cancel: &CancellationToken) -> Result<()> {
+        let layered = self.worktree.as_ref().zip(self.lower());
+        layered.map_or(Ok(()), |(worktree, lower)| lower.fill_in(&worktree.tree(), cancel))
+    }
+
+    /// Whether a command may have failed only because its worktree is an overlay. One that is
+    /// mounted without privileges cannot rename a lower layer's folder.
+    pub fn has_hindered(&self, output: &str) -> bool {
+        ["ross-device link", "EXDEV"].iter().any(|sign| output.contains(sign))
+            && !self.is_layered
+            && self.lower().is_some()
+    }
+
+    /// The layers around a located path, and the path from them.
+    fn layers<'a>(&self, path: &'a Path) -> (Stack, &'a Path) {
         let root = self.root();
-        let Ok(inside) = path.strip_prefix(&root) else { return (vec![PathBuf::new()], path) };
+        let Ok(inside) = path.strip_prefix(&root) else {
+            return (Stack(vec![PathBuf::new()]), path);
+        };
         let mut overlays = self.overlays().into_iter();
-        match overlays.find_map(|it| Some((inside.strip_prefix(&it.path).ok()?, it))) {
-            Some((rest, overlay)) => {
-                let own = self.is_layered.then(|| overlay.own(&self.sandbox).join("upper"));
-                (own.into_iter().chain([overlay.upper, overlay.lower]).collect(), rest)
+        let borrowed = overlays.find_map(|it| Some((inside.strip_prefix(&it.path).ok()?, it)));
+        let (own, below, rest) = match borrowed {
+            Some((rest, it)) => (it.own(&self.sandbox), vec![it.upper, it.lower], rest),
+            None if self.is_layered && self.copy().exists() => {
+                return (Stack(vec![self.copy()]), inside);
             }
-            None if !self.is_layered => (vec![root], inside),
-            None if self.copy().exists() => (vec![self.copy()], inside),
-            None => (vec![self.sandbox.join("upper"), root], inside),
-        }
+            None => {
+                let shared = self.lower().into_iter().flat_map(Lower::folders);
+                (self.sandbox.clone(), [root].into_iter().chain(shared).collect(), inside)
+            }
+        };
+        let own = self.is_layered.then(|| own.join("upper"));
+        (Stack(own.into_iter().chain(below).collect()), rest)
     }
 
     /// Where a located path is on disk: one file, all the folders that make it up, or nowhere.
     pub fn sources(&self, path: &Path) -> Vec<PathBuf> {
-        let (mut found, rest) = self.layers(path);
-        if let [only] = &found[..] {
-            return vec![only.join(rest).components().collect()];
+        let (stack, rest) = self.layers(path);
+        match &stack.0[..] {
+            [only] => vec![only.join(rest).components().collect()],
+            _ => stack.at(rest).0,
         }
-        found.retain(|layer| layer.is_dir());
-        for part in rest {
-            let mut inner = Vec::new();
-            for path in found.iter().map(|folder| folder.join(part)) {
-                let Ok(file) = path.symlink_metadata() else { continue };
-                let covers_rest = !file.is_dir() || is_opaque(&path);
-                if file.is_dir() || inner.is_empty() && !is_whiteout(&file) {
-                    inner.push(path);
-                }
-                if covers_rest {
-                    break;
-                }
-            }
-            found = inner;
-        }
-        found
     }
 
     /// The file to read for a located path.
@@ -76,81 +101,77 @@ impl View {
         self.sources(path).into_iter().next().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
-    /// The file to write for a located path. In an overlay it is first copied to the top layer.
-    pub fn for_writing(&self, path: &Path) -> io::Result<PathBuf> {
-        let (layers, rest) = self.layers(path);
-        let (mut top, shown) = (layers[0].clone(), self.on_disk(path));
-        if layers.len() == 1 {
-            return shown;
+    /// Has `save` write the file for a located path. In an overlay it is first copied to the top.
+    pub fn write(&self, path: &Path, save: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+        let (_held, (stack, rest)) = (self.hold()?, self.layers(path));
+        if stack.0.len() == 1 {
+            return save(&self.on_disk(path)?);
         }
-        create_private_dir(&top)?;
-        let mut parts = rest.iter().peekable();
-        while let Some(part) = parts.next() {
-            top.push(part);
-            let was_deleted = disk::look(&top)?.is_some_and(|file| is_whiteout(&file));
-            if was_deleted {
-                fs::remove_file(&top)?;
-            }
-            if parts.peek().is_some() && !top.is_dir() {
-                fs::create_dir(&top)?;
-                was_deleted.then(|| make_opaque(&top)).transpose()?;
-            }
+        if !self.on_disk(path).is_ok_and(|it| it.is_dir()) {
+            stack.copy_up(rest)?;
         }
-        if let Some(lower) = shown.ok().filter(|shown| *shown != top) {
-            fs::copy(lower, &top)?;
-        }
-        Ok(top)
+        save(&stack.make_way(rest)?)
     }
 
-    /// A build in the checkout shows through an overlay, and is newer than the worktree's sources,
-    /// so a build tool would take it for theirs. Then the sources are made to look newer still.
-    pub(super) fn outdate_builds(&self) -> Result<()> {
-        let Some(worktree) = &self.worktree else { return Ok(()) };
-        let builds = self.overlays().into_iter().filter(|overlay| is_build_output(&overlay.path));
-        let Some(built) = builds.filter_map(|overlay| last_change(&overlay.lower, 3)).max() else {
-            return Ok(());
+    /// Removes the file at a located path.
+    pub fn remove(&self, path: &Path) -> io::Result<()> {
+        let (_held, (stack, rest), shown) = (self.hold()?, self.layers(path), self.on_disk(path)?);
+        if stack.0.len() == 1 || shown.starts_with(&stack.0[0]) {
+            fs::remove_file(shown)?;
+        }
+        match stack.0.len() > 1 && self.on_disk(path).is_ok() {
+            true => make_whiteout(&stack.make_way(rest)?),
+            false => Ok(()),
+        }
+    }
+
+    /// Has these files of its working folder lie in that itself, where any program finds them.
+    pub fn show_to_editors<'a>(&self, files: impl Iterator<Item = &'a Path>) -> io::Result<()> {
+        let (root, Some(lower)) = (self.root(), self.lower()) else { return Ok(()) };
+        // A command that runs there could write one of them meanwhile.
+        let Some(_alone) = layers::try_alone(&root)? else { return Ok(()) };
+        for target in files.filter_map(|file| self.locate(file.to_str()?).ok()) {
+            let is_file = self.on_disk(&target.real).is_ok_and(|it| it.is_file());
+            let inside = target.real.strip_prefix(&root).ok().filter(|_| is_file);
+            inside.map(|path| lower.under(&root).copy_up(path)).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// See [`layers::hold`].
+    pub(super) fn hold(&self) -> io::Result<Option<fs::File>> {
+        self.lower().map_or(Ok(None), |_| layers::hold(&self.root()))
+    }
+
+    /// Together these walk all below a located folder that is not ignored, and that `keep` takes.
+    pub fn walks(
+        &self,
+        folder: &Path,
+        keep: impl Fn(&Path) -> bool + Clone + Send + Sync + 'static,
+    ) -> Vec<(WalkBuilder, Share)> {
+        let sources = self.sources(folder);
+        let shared = Vec::from_iter(self.lower().into_iter().flat_map(Lower::folders));
+        let lowest = sources.last().filter(|it| !shared.iter().any(|layer| it.starts_with(layer)));
+        let walk = |(at, source): (usize, &PathBuf)| {
+            let share = Share { source: source.clone(), folder: folder.to_owned() };
+            let (own, above, keep) = (share.clone(), sources[..at].to_vec(), keep.clone());
+            let walk = unignored_where(source, lowest.map_or(folder, |it| it), move |entry| {
+                is_seen(entry, &own.source, &above) && keep(&own.locate(entry))
+            });
+            (walk, share)
         };
-        let fresh = worktree.home.join(FRESH).metadata().and_then(|file| file.modified());
-        if fresh.is_ok_and(|fresh| built < fresh) {
-            return Ok(());
-        }
-        note_fresh(worktree)?;
-        Ok(touch_sources(&self.root())?)
+        sources.iter().enumerate().map(walk).collect()
     }
 }
 
-pub fn note_fresh(worktree: &Worktree) -> Result<()> {
-    let file = worktree.home.join(FRESH);
-    create_private_dir(disk::parent(&file))?;
-    disk::save(&file, b"")
-}
-
-/// Of a folder and those in it, down to this depth. A build adds or replaces files there.
-fn last_change(folder: &Path, depth: usize) -> Option<SystemTime> {
-    let entries = (depth > 0).then(|| fs::read_dir(folder).ok()).flatten().into_iter().flatten();
-    let folders = entries.flatten().filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
-    let inner = folders.filter_map(|entry| last_change(&entry.path(), depth - 1));
-    inner.chain(folder.metadata().and_then(|it| it.modified())).max()
-}
-
-/// Gives the present time to every file but dependencies and git's.
-pub(super) fn touch_sources(root: &Path) -> io::Result<()> {
-    let (now, mut folders) = (SystemTime::now(), vec![root.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        // What cannot be read is no source of a build either.
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let (kind, path) = (entry.file_type()?, entry.path());
-            if kind.is_dir() && entry.file_name() != ".git" && !is_dependency(&path) {
-                folders.push(path);
-            } else if let Some(Ok(file)) = kind.is_file().then(|| File::open(path)) {
-                file.set_modified(now)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// What stands in an upper layer for a file that was deleted from a lower one.
-fn is_whiteout(file: &Metadata) -> bool {
-    file.file_type().is_char_device() && file.rdev() == 0
+/// For an entry below `source` whose own folder is seen through the layers `above` that.
+fn is_seen(entry: &DirEntry, source: &Path, above: &[PathBuf]) -> bool {
+    let Some(kind) = entry.file_type() else { return true };
+    let is_usual = kind.is_file() || kind.is_dir();
+    let is_hidden_by = |layer: &PathBuf| {
+        let path = layer.join(entry.path().strip_prefix(source).unwrap_or(Path::new("")));
+        path.symlink_metadata().is_ok_and(|file| !kind.is_dir() || covers(&path, &file))
+    };
+    (is_usual || !entry.metadata().is_ok_and(|it| is_whiteout(&it)))
+        && !above.iter().any(is_hidden_by)
 }

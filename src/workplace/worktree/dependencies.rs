@@ -10,8 +10,8 @@ use globset::{GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::process::overlay_works;
-use crate::workplace::snapshots::{Repo, Tree};
-use crate::workplace::{Workplaces, disk, view};
+use crate::workplace::snapshots::{Repo, Survey, Tree};
+use crate::workplace::{Workplaces, Worktree, disk, view};
 
 #[rustfmt::skip]
 const DEPENDENCY_NAMES: &[&str] = &[
@@ -46,15 +46,15 @@ impl Workplaces {
     pub(super) fn bring(
         &self,
         repo: &Repo,
-        source: &Tree,
+        (source, survey): (&Tree, &Survey),
         overlaid: &[PathBuf],
-        to: &Path,
+        worktree: &Worktree,
         named: &[String],
     ) -> Result<(Brought, Vec<PathBuf>)> {
         let (mut brought, mut missing, wanted) = (Brought::default(), Vec::new(), globs(named)?);
         let (checkout, secrets) = (&repo.checkout.root, Vec::from_iter(self.paths.secrets()));
         let is_needed = |path: &Path| is_dependency(&source.root.join(path)) || is_installed(path);
-        let mut found = repo.ignored(source)?;
+        let (to, mut found) = (&Worktree::root(&worktree.home), repo.ignored(source, survey)?);
         found.retain(|path| is_needed(path) || wanted.is_match(path));
         // A file inside an ignored folder is not listed.
         let plain_names =
@@ -81,6 +81,7 @@ impl Workplaces {
                 missing.extend(wanted.is_match(&path).then_some(path));
                 continue;
             };
+            worktree.copy_up(&path)?;
             fs::create_dir_all(disk::parent(&at))?;
             let holds_secret = secrets.iter().any(|secret| secret.starts_with(&real));
             if is_users

@@ -1,5 +1,6 @@
 //! An agent's own copy of the project.
 
+mod create;
 mod dependencies;
 mod git_dir;
 mod leftovers;
@@ -7,30 +8,37 @@ mod misfits;
 mod rebase;
 mod so_far;
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use dependencies::{is_build_output, is_dependency};
 
-use super::snapshots::{Head, Repo, Snapshot, Tree, TreeId};
-use super::{Calls, View, Workplaces, disk, view};
-use crate::config::create_private_dir;
+use super::layers::{self, Lower};
+use super::snapshots::{Head, Repo, Tree, TreeId};
+use super::{Calls, Workplaces, disk, view};
+use crate::config::{WorktreeSettings, create_private_dir};
+use crate::process::may_have_overlays;
 use crate::protocol::{AgentId, Attempts, ChangeSet, Place, listed};
 use dependencies::Brought;
 
 const MANIFEST: &str = "worktree.json";
-const PARTS: [&str; 6] =
-    [MANIFEST, "tree.index", "tree.index.kept", "tree", "overlays", git_dir::USERS_REFS];
+#[rustfmt::skip]
+const PARTS: [&str; 8] = [
+    MANIFEST, "tree.index", "tree.index.kept", "tree", "overlays", git_dir::USERS_REFS,
+    layers::BELOW, layers::FILLED,
+];
 
 #[derive(Debug, Clone)]
 pub struct Worktree {
     /// The private folder around it.
     pub(super) home: PathBuf,
     pub(super) manifest: Manifest,
+    /// Of an overlay, once its view is open.
+    pub(super) lower: Option<Arc<Lower>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -90,7 +98,12 @@ impl Worktree {
     /// In whatever state it is, or before it is there at all.
     pub(super) fn load(home: &Path) -> Result<Self> {
         let manifest = disk::load_json(&home.join(MANIFEST))?.unwrap_or_default();
-        Ok(Self { home: home.to_owned(), manifest })
+        Ok(Self { manifest, ..Self::at(home) })
+    }
+
+    /// Only to name its folders.
+    pub(super) fn at(home: &Path) -> Self {
+        Self { home: home.to_owned(), manifest: Manifest::default(), lower: None }
     }
 
     /// Ends it at once, by moving its files to a folder in `trash`, which it returns.
@@ -121,13 +134,12 @@ impl Worktree {
 
 impl Workplaces {
     /// Makes the worktree of `place` from the real state of `source`, or takes up the one that
-    /// there is. `copy` are paths or globs of ignored files to bring along. New worktrees of the
-    /// same `attempts` have one start.
+    /// there is. New worktrees of the same `attempts` have one start.
     pub fn ready_worktree(
         &self,
         place: &Place,
         source: &Place,
-        copy: &[String],
+        settings: &WorktreeSettings,
         attempts: Option<Attempts>,
     ) -> Result<Readied> {
         let (repo, home) = (self.repo()?, self.home_of(place).context("that is no worktree")?);
@@ -135,12 +147,12 @@ impl Workplaces {
             if let Some(refusal) = &repo.refusal {
                 anyhow::bail!("{refusal}");
             }
-            let (Snapshot { id, left_out }, head) = match attempts {
+            let start = match attempts {
                 Some(attempts) => self.shared_start(&repo, source, attempts)?,
                 None => self.start_from(&repo, source)?,
             };
-            let missing = self.create_worktree(&repo, &home, (id, Some(head)), source, copy)?;
-            let left_out = left_out.iter().chain(&missing).map(|path| repo.shown(path)).collect();
+            let left_out = self.create_worktree(&repo, &home, start, source, settings)?;
+            let left_out = left_out.iter().map(|path| repo.shown(path)).collect();
             return Ok(Readied { is_new: true, left_out, ..Readied::default() });
         };
         repo.finish_move(&mut worktree)?;
@@ -150,106 +162,6 @@ impl Workplaces {
             conflicts = self.rebase(&repo, &mut worktree, &changes, source)?;
         }
         Ok(Readied { conflicts, ..Readied::default() })
-    }
-
-    /// A worktree in `home` with the files of `tree`, and the ignored ones of `source`.
-    pub fn throwaway(
-        &self,
-        home: &Path,
-        tree: &str,
-        source: &Place,
-        copy: &[String],
-    ) -> Result<View> {
-        self.create_worktree(&self.repo()?, home, (tree.to_owned(), None), source, copy)?;
-        self.open_view(self.view_of(home))
-    }
-
-    /// Returns the files named in `copy` that could not be brought.
-    fn create_worktree(
-        &self,
-        repo: &Repo,
-        home: &Path,
-        (base, users_head): (TreeId, Option<Head>),
-        source: &Place,
-        copy: &[String],
-    ) -> Result<Vec<PathBuf>> {
-        let (from, parent) = (self.tree(source)?, self.worktree(source)?);
-        let root = Worktree::root(home);
-        if disk::look(&root)?.is_some()
-            && home.join(MANIFEST).exists()
-            && !Worktree::load(home)?.manifest.unfinished
-        {
-            // Only a part of it was deleted, and the rest may be worth something.
-            fs::rename(&root, home.join(format!("remains-{}", crate::protocol::now())))?;
-        }
-        Worktree::remove(home)?;
-        create_private_dir(&root)?;
-        let manifest = Manifest {
-            unfinished: true,
-            base,
-            users_head,
-            points_at: parent.as_ref().and_then(|it| it.manifest.points_at.clone()),
-            ..Manifest::default()
-        };
-        let mut worktree = Worktree { home: home.to_owned(), manifest };
-        let (tree, base) = (worktree.tree(), worktree.manifest.base.clone());
-        repo.check_out(&tree, &base)?;
-        for (name, mode) in repo.unusual_permissions(&from)? {
-            // Whether it is a program is for the snapshot to say.
-            let fits = |file: fs::Metadata| {
-                file.is_file() && (disk::permissions(&file) ^ mode) & 0o100 == 0
-            };
-            if disk::find(&root, &name.0)?.is_some_and(fits) {
-                fs::set_permissions(root.join(&name.0), Permissions::from_mode(mode))?;
-            }
-        }
-        if repo.users_git.is_some() {
-            repo.start_git_dir(&mut worktree, &base)?;
-            disk::copy_with_time(&tree.index, &root.join(".git/index"))?;
-        } else {
-            // It marks a worktree as present.
-            create_private_dir(&root.join(".git"))?;
-        }
-        let overlaid = parent.as_ref().map_or(&[][..], |it| &it.manifest.brought.overlaid);
-        let (brought, missing) = self.bring(repo, &from, overlaid, &root, copy)?;
-        worktree.manifest.brought = brought;
-        view::note_fresh(&worktree)?;
-        worktree.save().map(|()| missing)
-    }
-
-    /// That which the first of these attempts to begin has taken.
-    fn shared_start(
-        &self,
-        repo: &Repo,
-        source: &Place,
-        attempts: Attempts,
-    ) -> Result<(Snapshot, Head)> {
-        let file = self.session.join(format!("attempts/{}.json", attempts.first));
-        create_private_dir(disk::parent(&file))?;
-        let turn = fs::File::create(file.with_extension("turn"))?;
-        turn.lock()?;
-        if let Some((id, head)) = disk::load_json(&file)? {
-            return Ok((Snapshot { id, left_out: Vec::new() }, head));
-        }
-        let (snapshot, head) = self.start_from(repo, source)?;
-        disk::save_json(&file, &(&snapshot.id, &head)).map(|()| (snapshot, head))
-    }
-
-    /// A snapshot of `source`, and where the user's HEAD stood for it.
-    fn start_from(&self, repo: &Repo, source: &Place) -> Result<(Snapshot, Head)> {
-        let tree = self.tree(source)?;
-        if let Some(head) = self.worktree(source)?.and_then(|it| it.manifest.users_head) {
-            return Ok((repo.snapshot(&tree, &[])?, head));
-        }
-        // Files that are read while the user switches branches are a mix of both.
-        let mut head = repo.users_head()?;
-        for _ in 0..3 {
-            let snapshot = repo.snapshot(&tree, &[])?;
-            if std::mem::replace(&mut head, repo.users_head()?) == head {
-                return Ok((snapshot, head));
-            }
-        }
-        anyhow::bail!("the checkout's HEAD keeps moving; try again once git has ended there")
     }
 
     /// If it `was_set_up` by a command, what that did is no change. `earlier` changes, whose
@@ -278,13 +190,20 @@ impl Workplaces {
         let (repo, tree) = (self.repo()?, worktree.tree());
         let _turn = repo.take_turn(&tree)?;
         *worktree = Worktree::load(&worktree.home)?;
+        if !view::mounts_worktrees(&self.paths) || !may_have_overlays() {
+            repo.fill_in(&tree)?;
+        }
+        layers::clear_whiteouts(&tree.root)?;
+        worktree.lower = repo.lower_of(&tree.root)?.map(Arc::new);
         let before = worktree.manifest.clone();
         repo.borrow_objects(worktree)?;
         let wanted =
             if view::mounts_worktrees(&self.paths) { &self.paths.project } else { &tree.root };
         let old = before.points_at.as_ref().unwrap_or(&self.paths.project);
         if old != wanted {
-            let mut folders = [repo.ignored(&tree)?, before.brought.copied.clone()].concat();
+            let mut folders =
+                [repo.ignored(&tree, &repo.survey(&tree)?)?, before.brought.copied.clone()]
+                    .concat();
             folders.sort();
             folders.dedup();
             let moved = view::Move { old, new: wanted, files: &tree.root };

@@ -21,14 +21,14 @@ impl Workplaces {
         changes: &ChangeSet,
         source: &Place,
     ) -> Result<Vec<PathBuf>> {
-        let ((snapshot, head), root) = (self.start_from(repo, source)?, self.tree(source)?.root);
+        let (start, root) = (self.start_from(repo, source)?, self.tree(source)?.root);
         // The ignored files that it was given, as the source has them now.
         let given = &worktree.manifest.brought.files;
         let blobs = given.iter().map(|path| disk::read(&root, path)).collect::<Result<Vec<_>>>()?;
         let files: Vec<_> =
             given.iter().zip(&blobs).map(|(path, it)| (&**path, it.as_ref())).collect();
-        let base = repo.tree_with_blobs(&snapshot.id, &files)?;
-        (worktree.manifest.handed_in, worktree.manifest.users_head) = (false, Some(head));
+        let base = repo.tree_with_blobs(&start.snapshot.id, &files)?;
+        (worktree.manifest.handed_in, worktree.manifest.users_head) = (false, start.users_head);
         if base == changes.base {
             return worktree.save().map(|()| Vec::new());
         }
@@ -84,6 +84,7 @@ impl Repo {
     pub(super) fn finish_move(&self, worktree: &mut Worktree) -> Result<()> {
         let Some(target) = worktree.manifest.moving_to.take() else { return Ok(()) };
         let tree = worktree.tree();
+        self.fill_in(&tree)?;
         self.check_out(&tree, &target)?;
         let unlisted = worktree.manifest.brought.files.iter().map(|path| (&**path, None));
         let start = self.tree_with(Some(&worktree.manifest.base), unlisted)?;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Worktree;
 use crate::protocol::{AgentId, ChangeSet};
 use crate::workplace::snapshots::Tree;
-use crate::workplace::{Calls, Workplaces, disk};
+use crate::workplace::{Calls, Workplaces, disk, layers};
 
 impl Workplaces {
     /// `None` before it has a worktree.
@@ -21,8 +21,11 @@ impl Workplaces {
         // In the real index, a file that it has yet to ignore would stay among its changes.
         let scratch = tempfile::tempdir_in(&repo.folder)?;
         let copy = Tree { index: scratch.path().join("index"), ..tree.clone() };
-        disk::copy_with_time(&tree.index, &copy.index)?;
-        disk::save(&copy.index.with_added_extension("kept"), manifest.base.as_bytes())?;
+        let _held = layers::hold(&tree.root)?;
+        disk::look(&tree.index)?
+            .map(|_| disk::copy_with_time(&tree.index, &copy.index))
+            .transpose()?;
+        disk::save(&copy.kept(), manifest.base.as_bytes())?;
         let also = tree.recordable(calls.written(&repo.prefix));
         repo.freeze(&manifest.base, &repo.snapshot(&copy, &also)?.id).map(Some)
     }
