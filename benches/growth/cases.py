@@ -181,19 +181,41 @@ def run_writers(site: Site, count: int) -> tuple[float, float]:
     return max(float(ran) for ran, _ in times), held_at - max(float(end) for _, end in times)
 
 
-def writers(binary: Path) -> Figures:
+def many_writers(site: Site, count: int) -> tuple[float, float, float, float, float]:
+    """One `git worktree add` in seconds and MiB, these writers in both, and a later one."""
+
     def mib(folder: Path) -> float:
         return float(site.output("du", "-sm", str(folder)).split()[0])
 
+    fill(site)
+    one, copy = add_worktree(site, "tree"), mib(site.root / "tree")
+    seconds, disk = run_writers(site, count)[0], mib(site.data)
+    later = []
+    for turn in range(3):
+        # So that it cannot start from a snapshot that is there already.
+        site.write("src/0/0/1.txt", f"Changed again, {turn}.\n")
+        site.timed("sync")
+        later.append(run_writers(site, 1)[0])
+    return one, copy, seconds, disk, median(later)
+
+
+def writers(binary: Path) -> Figures:
     with Site(binary) as site:
-        fill(site)
-        one = add_worktree(site, "tree")
-        title = f"16 writers in {FILES:,} files against one `git worktree add`: s"
-        yield ratio(title, one, run_writers(site, 16)[0], 2)
-        yield ratio(
-            "Their disk against one copy: MiB", mib(site.root / "tree"), mib(site.data), 1.2
-        )
-        yield ratio("A later writer against the same: s", one, run_writers(site, 1)[0], 0.1)
+        one, copy, seconds, disk, later = many_writers(site, 16)
+    title = f"16 writers in {FILES:,} files against one `git worktree add`: s"
+    yield ratio(title, one, seconds, 2)
+    yield ratio("Their disk against one copy: MiB", copy, disk, 1.2)
+    yield ratio("A later writer against the same: s", one, later, 0.1)
+
+
+def plain_writers(binary: Path) -> Figures:
+    """As where no overlay works. Each should cost no more than a worktree of git's."""
+    with Site(binary) as site:
+        site.env["OUTRIDER_SANDBOX"] = "bubblewrap-basic"
+        one, copy, seconds, disk, later = many_writers(site, 4)
+    yield ratio("4 writers without overlays against one `git worktree add`: s", one, seconds, 6)
+    yield ratio("Their disk against one copy: MiB", copy, disk, 4.8)
+    yield ratio("A later one against the same: s", one, later, 1.5)
 
 
 def turns(binary: Path) -> Figures:
@@ -254,6 +276,7 @@ CASES = [
     turns,
     large_tree,
     writers,
+    plain_writers,
     evidence,
     output,
     confinement,

@@ -9,12 +9,12 @@ mod habits;
 mod history;
 pub mod prompt;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::hooks::Occasion;
 use crate::host::End;
 use crate::protocol::*;
-use crate::provider::{Fault, Model, ModelRequest, Providers};
+use crate::provider::{Fault, Model, ModelRequest, Providers, Settled};
 use crate::tools::Context;
 use habits::Habits;
 pub use history::{FULL_PERCENT, History};
@@ -32,6 +32,7 @@ pub struct Run {
     /// The same for requests that share a prefix.
     pub cache_key: String,
     pub history: History,
+    pub settled: Mutex<Settled>,
     /// As of its last step.
     pub effort: Option<String>,
     /// How many of its messages are in the transcript for hooks.
@@ -144,7 +145,13 @@ impl Run {
         messages: &[Arc<Message>],
     ) -> Result<Result<(Reply, Usage), String>, End> {
         let (host, effort) = (&self.cx.host, self.effort.as_deref());
-        let request = ModelRequest { preamble, messages, effort, cache_key: &self.cache_key };
+        let request = ModelRequest {
+            preamble,
+            messages,
+            effort,
+            cache_key: &self.cache_key,
+            settled: Some(&self.settled),
+        };
         // How many bytes each attempt has streamed.
         let (mut unfinished, mut streamed, mut broken) = (String::new(), 0, Vec::new());
         let mut show = |delta: Delta| {

@@ -31,6 +31,7 @@ pub async fn probe(paths: &Paths, settings: &Settings) -> Findings {
     let tool = ToolSchema { name: "echo".into(), description: "Repeat a word.".into(), parameters };
     let message = UserMessage::new(Source::User, "Call `echo` with the word \"ready\".");
     let request = ModelRequest {
+        settled: None,
         preamble: &Preamble {
             system: "This is a test of the connection.".into(),
             tools: vec![tool],

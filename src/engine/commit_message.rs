@@ -52,6 +52,7 @@ pub fn draft(engine: &mut Engine, caller: Caller, files: Vec<CommitFile>) -> Res
     let draft = async move {
         let text = material.await.map_err(sentence)?;
         let request = ModelRequest {
+            settled: None,
             preamble: &Preamble { system: prompt::COMMIT.to_owned(), tools: Vec::new() },
             messages: &[Arc::new(Message::User(UserMessage::new(Source::Notice, text)))],
             effort: None,

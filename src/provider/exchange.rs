@@ -115,17 +115,19 @@ fn complete_reply(model: &Model, request: &ModelRequest, mut decoded: Decoded) -
 
 /// Some servers leave ids out, or count them from zero in every reply.
 fn make_ids_unique(reply: &mut Reply, request: &ModelRequest) {
-    let earlier = request.messages.iter().filter_map(|message| match &**message {
-        Message::Tool(result) => Some(result.id.as_str()),
-        _ => None,
-    });
-    let mut taken: HashSet<&str> = earlier.collect();
+    let is_earlier = |id: &str| {
+        request.messages.iter().any(|it| matches!(&**it, Message::Tool(result) if result.id == id))
+    };
+    let mut taken = HashSet::new();
     for block in &mut reply.blocks {
         if let Block::Call(call) = block {
-            if call.id.len() < dialect::SHORT_ID || taken.contains(call.id.as_str()) {
+            if call.id.len() < dialect::SHORT_ID
+                || taken.contains(call.id.as_str())
+                || is_earlier(&call.id)
+            {
                 call.id = dialect::short_id(fastrand::u64(..));
             }
-            taken.insert(&call.id);
+            taken.insert(call.id.as_str());
         }
     }
 }

@@ -56,6 +56,11 @@ impl Lessons {
         !lock(&self.refused).contains(&hash((model, part)))
     }
 
+    /// It grows with each refusal that changes how requests are written.
+    pub fn count(&self) -> usize {
+        lock(&self.refused).len()
+    }
+
     pub fn takes(&self, model: &str, images: &[Image]) -> bool {
         let is_untaught = lock(&self.refused).is_empty();
         is_untaught || self.allows(model, Part::Images) && self.allows(model, Part::These(images))

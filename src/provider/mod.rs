@@ -22,9 +22,10 @@ mod text_calls;
 mod throttle;
 mod warmth;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use crowd::let_streams_gather;
+pub use dialect::Settled;
 pub use http::{client_builder, http_client, root_cause};
 pub use model::Model;
 pub use scripted::use_only;
@@ -41,6 +42,8 @@ pub struct ModelRequest<'a> {
     pub effort: Option<&'a str>,
     /// The same for requests that begin alike, so that the provider routes them to one cache.
     pub cache_key: &'a str,
+    /// Of a conversation that goes on.
+    pub settled: Option<&'a Mutex<Settled>>,
 }
 
 impl ModelRequest<'_> {

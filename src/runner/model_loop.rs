@@ -61,6 +61,7 @@ impl ModelLoop {
                     preamble,
                     cache_key,
                     history,
+                    settled: Default::default(),
                     effort: None,
                     transcribed: 0,
                     reported: Default::default(),

@@ -15,6 +15,7 @@ use crate::protocol::{
 };
 use crate::provider::failure::{Failure, Kind};
 use crate::provider::lessons::Part;
+use crate::provider::throttle::lock;
 use crate::provider::{Model, ModelRequest, anthropic, chat, responses};
 
 /// The length of the ids that every API accepts.
@@ -30,21 +31,15 @@ pub struct Outgoing<'a> {
 impl<'a> Outgoing<'a> {
     /// The path below the base URL, and the body.
     pub fn write(&self) -> Result<(String, Vec<u8>), Failure> {
-        // Growing it by doubling would copy a long history several times.
-        let tokens = crate::protocol::estimate(self.request.messages);
-        let mut body = Vec::with_capacity(tokens as usize * 4 + 16_384);
-        let (path, written) = match self.model.server.endpoint.api {
-            Api::Anthropic => {
-                ("messages", serde_json::to_writer(&mut body, &anthropic::body(self)))
-            }
-            Api::Chat => ("chat/completions", serde_json::to_writer(&mut body, &chat::body(self))),
-            Api::Responses => {
-                ("responses", serde_json::to_writer(&mut body, &responses::body(self)))
-            }
+        let path = match self.model.server.endpoint.api {
+            Api::Anthropic => "messages",
+            Api::Chat => "chat/completions",
+            Api::Responses => "responses",
         };
+        let written = self.request.settled.map_or_else(|| self.body(), |it| lock(it).body(self));
         let (server, mut path) = (&self.model.server, path.to_owned());
         let (settings, is_vertex) = (&server.endpoint.settings, server.is("vertex"));
-        let rewritten = written.and_then(|()| {
+        let rewritten = written.and_then(|body| {
             if settings.extra_body.is_empty() && !is_vertex {
                 return Ok(body);
             }
@@ -59,6 +54,18 @@ impl<'a> Outgoing<'a> {
             serde_json::to_vec(&fields)
         });
         Ok((path, rewritten.map_err(|error| Failure::new(Kind::Rejected, error.to_string()))?))
+    }
+
+    pub(super) fn body(&self) -> serde_json::Result<Vec<u8>> {
+        // Growing it by doubling would copy a long history several times.
+        let tokens = crate::protocol::estimate(self.request.messages);
+        let mut body = Vec::with_capacity(tokens as usize * 4 + 16_384);
+        match self.model.server.endpoint.api {
+            Api::Anthropic => serde_json::to_writer(&mut body, &anthropic::body(self)),
+            Api::Chat => serde_json::to_writer(&mut body, &chat::body(self)),
+            Api::Responses => serde_json::to_writer(&mut body, &responses::body(self)),
+        }
+        .map(|()| body)
     }
 
     /// The user's limit on the reply, or else `usual`, as far as the model and the account allow.

@@ -19,8 +19,13 @@ fn body(model: &str, effort: Option<&str>, messages: &[Message]) -> Value {
     };
     let preamble = Preamble { system: "Be brief.".into(), tools: vec![tool] };
     let messages: Vec<_> = messages.iter().cloned().map(Arc::new).collect();
-    let request =
-        ModelRequest { preamble: &preamble, messages: &messages, effort, cache_key: "key" };
+    let request = ModelRequest {
+        preamble: &preamble,
+        messages: &messages,
+        effort,
+        cache_key: "key",
+        settled: None,
+    };
     let model = providers("").model(model).unwrap();
     serde_json::from_slice(&Outgoing { model: &model, request }.write().unwrap().1).unwrap()
 }
@@ -195,5 +200,45 @@ fn a_reply_that_says_nothing_is_left_out() {
         let blank = Block::Text { text: " \n".into(), opaque: None };
         let with = body(model, None, &[user("Go"), reply(model, vec![thought, blank]), user("On")]);
         assert_eq!(with, body(model, None, &[user("Go"), user("On")]));
+    }
+}
+
+#[test]
+fn a_long_history_is_sent_as_if_none_of_it_had_been_kept() {
+    let names = [SONNET, "openai/gpt-6.2-sol", "mistral/m", "openrouter/anthropic/claude-opus-5.5"];
+    let (providers, preamble) =
+        (providers(""), Preamble { system: "Be brief.".into(), tools: vec![] });
+    for seed in 0..8 {
+        let (mut rng, settled) = (fastrand::Rng::with_seed(seed), Default::default());
+        let (mut name, mut effort) = (names[seed as usize % names.len()], None);
+        let mut messages = vec![Arc::new(user("Go"))];
+        for turn in 0..120 {
+            let id = format!("call.{turn}");
+            let more = match rng.usize(..60) {
+                0 => vec![reply(name, vec![]), user("Nothing?")],
+                1..5 => vec![reply(name, vec![Block::Text { text: id, opaque: None }]), user("On")],
+                5..9 => vec![user("Also this")],
+                number => vec![reply(name, vec![call(&id, "{}", None)]), result(&id, number / 55)],
+            };
+            messages.extend(more.into_iter().map(Arc::new));
+            match rng.usize(..150) {
+                0 => name = names[rng.usize(..names.len())],
+                1 => effort = Some("high"),
+                2 => messages[0] = Arc::new(user("A summary")),
+                _ => {}
+            }
+            let (model, preamble) = (&providers.model(name).unwrap(), &preamble);
+            let [spliced, whole] = [Some(&settled), None].map(|settled| {
+                let request = ModelRequest {
+                    preamble,
+                    messages: &messages,
+                    effort,
+                    cache_key: "key",
+                    settled,
+                };
+                String::from_utf8(Outgoing { model, request }.write().unwrap().1).unwrap()
+            });
+            assert_eq!(spliced, whole, "seed {seed}, turn {turn}");
+        }
     }
 }

@@ -75,11 +75,11 @@ impl Item {
 
 impl Repo {
     /// Of the checkout, whose latest `snapshot` this is. `uncopied` are files and folders.
-    pub(super) fn inventory(
+    pub(super) fn inventory_of_files(
         &self,
         snapshot: &Snapshot,
         uncopied: &[&PathBuf],
-    ) -> Result<Inventory> {
+    ) -> Inventory {
         let (root, mut items) = (&self.checkout.root, Inventory::new());
         let mut folders: HashSet<_> = snapshot.survey.folders.iter().collect();
         // What may not be looked at now cannot be missed later.
@@ -96,10 +96,15 @@ impl Repo {
         for git in folders.into_iter().map(|folder| folder.join(".git")) {
             items.extend(look(&git).map(|file| Item::Repository(Name(git), identity(&file))));
         }
+        items
+    }
+
+    pub(super) fn inventory_of_git(&self, snapshot: &str) -> Result<Inventory> {
+        let mut items = Inventory::new();
         if self.users_git.is_some() {
             let stashes = self.user().args(["stash", "list", "--format=%H"]).line()?;
             items.extend(stashes.lines().map(|id| Item::Stash(id.to_owned())));
-            items.extend(self.only_staged(&snapshot.id)?);
+            items.extend(self.only_staged(snapshot)?);
         }
         Ok(items)
     }

@@ -16,7 +16,7 @@ use crate::protocol::{Millis, fingerprint};
 use crate::workplace::blob::{Blob, LINK};
 use crate::workplace::disk::{self, Name};
 use crate::workplace::merge::Folders;
-use crate::workplace::snapshots::{Entry, Repo, Snapshot, Tree, TreeId, Version};
+use crate::workplace::snapshots::{Entry, Repo, Snapshot, Tree, TreeId, Version, joined};
 use crate::workplace::worktree::is_dependency;
 
 /// In an agent's folder: copies of the ignored files that a person may have written, such as
@@ -63,7 +63,7 @@ pub struct Found {
 impl Scan {
     pub fn take(repo: &Repo, tree: &Tree, home: &Path) -> Result<Self> {
         let snapshot = repo.snapshot(tree, &[])?;
-        let ignored = innermost_ignored(repo, tree, &snapshot)?;
+        let (ignored, in_git) = beyond(repo, tree, &snapshot)?;
         let mut scan = Self {
             tree: snapshot.id.clone(),
             unusual_permissions: snapshot.survey.unusual_permissions.clone(),
@@ -85,9 +85,8 @@ impl Scan {
             list.insert(Name(path.clone()), stamp);
         }
         scan.drop_other_copies(&home.join(COPIES))?;
-        if tree.root == repo.checkout.root {
-            scan.inventory = Some(scan.take_inventory(repo, &snapshot, &ignored)?);
-        }
+        scan.inventory =
+            in_git.map(|in_git| &in_git | &scan.inventory_of_files(repo, &snapshot, &ignored));
         scan.ignored = ignored.into_iter().chain(snapshot.left_out).map(Name).collect();
         Ok(scan)
     }
@@ -120,22 +119,23 @@ impl Scan {
         with_permissions(repo, version, self.unusual_permissions.get(path))
     }
 
-    fn take_inventory(
+    fn inventory_of_files(
         &self,
         repo: &Repo,
         snapshot: &Snapshot,
         ignored: &[PathBuf],
-    ) -> Result<Inventory> {
+    ) -> Inventory {
         let ignored = ignored.iter().filter(|it| !is_generated(it) && !repo.checkout.excludes(it));
         let uncopied =
             ignored.chain(&snapshot.left_out).filter(|it| !self.copied.contains_key(&***it));
-        repo.inventory(snapshot, &uncopied.collect::<Vec<_>>())
+        repo.inventory_of_files(snapshot, &uncopied.collect::<Vec<_>>())
     }
 
     fn turnover(&self, repo: &Repo, now: &Snapshot) -> Result<Turnover> {
         let Some(before) = &self.inventory else { return Ok(Turnover::default()) };
-        let ignored = innermost_ignored(repo, &repo.checkout, now)?;
-        repo.turnover(before, &self.take_inventory(repo, now, &ignored)?)
+        let (ignored, in_git) = beyond(repo, &repo.checkout, now)?;
+        let files = self.inventory_of_files(repo, now, &ignored);
+        repo.turnover(before, &(&in_git.unwrap_or_default() | &files))
     }
 
     /// With the files as they are now. `began` is when it was taken.
@@ -304,6 +304,15 @@ fn with_permissions(
 ) -> Option<Version> {
     let permissions = |mode| unusual.copied().unwrap_or_else(|| repo.usual_permissions_for(mode));
     version.map(|it| Version { permissions: (it.mode != LINK).then(|| permissions(it.mode)), ..it })
+}
+
+/// What a snapshot does not hold: the ignored files and, of the checkout, what only its git has.
+fn beyond(repo: &Repo, tree: &Tree, now: &Snapshot) -> Result<(Vec<PathBuf>, Option<Inventory>)> {
+    std::thread::scope(|scope| {
+        let is_checkout = tree.root == repo.checkout.root;
+        let in_git = is_checkout.then(|| scope.spawn(|| repo.inventory_of_git(&now.id)));
+        Ok((innermost_ignored(repo, tree, now)?, in_git.map(joined).transpose()?))
+    })
 }
 
 /// Git also lists a folder that merely holds nothing else, and then what is in it.

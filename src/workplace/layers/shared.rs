@@ -106,10 +106,13 @@ impl Repo {
         self.set_entries(&draft.index, files.map(|it| (&*it.path, it.new.as_ref())))?;
         let written = present.iter().filter(|it| !it.is_folder());
         let names = written.flat_map(|it| [it.path.as_os_str().as_bytes(), b"\0"].concat());
-        if !present.is_empty() {
-            let git = self.git_in(&draft).args(["checkout-index", "-u", "-f", "-z", "--stdin"]);
-            git.input(Vec::from_iter(names)).output()?;
+        let git = self.git_in(&draft);
+        // Each gives the index its checksum again.
+        match Vec::from_iter(names) {
+            names if names.is_empty() => git.args(["update-index", "--force-write-index"]),
+            names => git.args(["checkout-index", "-u", "-f", "-z", "--stdin"]).input(names),
         }
+        .output()?;
         // A folder comes before what was in it.
         for Entry { path, .. } in gone {
             let mut steps = disk::upwards(path).map(|it| draft.root.join(it));

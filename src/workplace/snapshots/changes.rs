@@ -186,13 +186,17 @@ impl Repo {
 
     /// Every file of a tree, as an entry that changes nothing.
     pub fn unchanged(&self, tree: &str) -> Result<Vec<Entry>> {
+        self.listing(&[tree])
+    }
+
+    pub(super) fn listing(&self, arguments: &[&str]) -> Result<Vec<Entry>> {
         let entry = |field: &[u8]| {
             let (header, name) = split_once(field, b'\t');
             let (mode, rest) = str::from_utf8(header).ok()?.split_once(' ')?;
             let old = version(mode, rest.split_once(' ')?.1);
             Some(Entry { path: path(name).to_owned(), from: None, new: old.clone(), old })
         };
-        let output = self.git().args(["ls-tree", "-r", "-z", tree]).output()?;
+        let output = self.git().args(["ls-tree", "-r", "-z"]).args(arguments).output()?;
         Ok(fields(&output).filter_map(entry).collect())
     }
 

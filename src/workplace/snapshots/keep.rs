@@ -1,5 +1,6 @@
 //! What the store holds on to, and for how long.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 
@@ -14,11 +15,20 @@ use crate::workplace::layers;
 pub const PINS: &str = "snapshots.txt";
 /// How much of the user's history is kept for a worktree. An amend or a rebase rewrites less.
 const KEPT_COMMITS: &str = "--max-count=50";
+const MANY_OBJECTS: usize = 5000;
 
 impl Repo {
     /// Makes a snapshot outlast whatever the user does to their repository. `known` is one that does.
     pub(super) fn keep(&self, tree: &str, known: Option<&str>) -> Result<()> {
-        self.copy_in([tree.to_owned()].into_iter().chain(known.map(|known| format!("^{known}"))))
+        if self.lenders.is_empty() {
+            return Ok(());
+        }
+        let new = match known {
+            Some(known) => self.entries_and_folders(known, tree)?,
+            None => self.listing(&["-t", tree])?,
+        };
+        let ids = new.iter().filter_map(|entry| Some(entry.new.as_ref()?.id.as_str()));
+        self.copy_in(ids.chain([tree]).collect())
     }
 
     /// The same for the latest commits, without the large files that are only in those.
@@ -27,24 +37,27 @@ impl Repo {
         let known = disk::load(&last)?.map(|id| String::from_utf8_lossy(&id).into_owned());
         if known.as_deref() != Some(commit) {
             let limits = [KEPT_COMMITS, "--filter=blob:limit=1m", "--ignore-missing", commit];
-            self.copy_in(
-                limits.map(str::to_owned).into_iter().chain(known.map(|it| format!("^{it}"))),
-            )?;
+            let older = known.map(|it| format!("^{it}"));
+            let needed = list_objects(self.git()).args(limits).args(older).line()?;
+            self.copy_in(needed.lines().collect())?;
             disk::save(&last, commit.as_bytes())?;
         }
         Ok(())
     }
 
-    fn copy_in(&self, revisions: impl Iterator<Item = String>) -> Result<()> {
-        if self.lenders.is_empty() {
-            return Ok(());
-        }
-        let needed = list_objects(self.git()).args(revisions).output()?;
-        let found = self.alone().args(["cat-file", "--batch-check"]).input(needed).output()?;
-        let lent = found.split(|&byte| byte == b'\n').filter_map(|it| it.strip_suffix(b" missing"));
-        let lent: Vec<u8> = lent.flat_map(|id| [id, b"\n"].concat()).collect();
-        if !lent.is_empty() {
-            pack(self.git(), lent)?;
+    /// Those of these objects that only a lender has.
+    fn copy_in(&self, mut ids: Vec<&str>) -> Result<()> {
+        let lines = |ids: &[&str]| String::from_iter(ids.iter().flat_map(|id| [*id, "\n"]));
+        let ask = self.alone().args(["cat-file", "--batch-check=%(objectname)"]);
+        // To find that it lacks an object takes git far longer than to list one.
+        let own = match ids.len() {
+            ..MANY_OBJECTS => ask.input(lines(&ids)).line()?,
+            _ => ask.args(["--batch-all-objects", "--unordered"]).line()?,
+        };
+        let own: HashSet<_> = own.lines().collect();
+        ids.retain(|id| !own.contains(id));
+        if !ids.is_empty() {
+            pack(self.git(), lines(&ids).into_bytes())?;
         }
         Ok(())
     }

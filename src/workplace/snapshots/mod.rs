@@ -16,7 +16,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
@@ -49,6 +50,9 @@ fsmonitor = false\nlogAllRefUpdates = true\nbigFileThreshold = 8m
 packedGitWindowSize = 8m\npackedGitLimit = 32m\n[gc]\nauto = 0\n[maintenance]\nauto = false
 [commit]\ngpgSign = false\n[checkout]\nworkers = 0\n";
 
+/// An index's checksum takes half of the time to write it.
+const UNSUMMED: [&str; 2] = ["-c", "index.skipHash=true"];
+
 #[derive(Clone)]
 pub struct Repo {
     pub folder: PathBuf,
@@ -67,6 +71,8 @@ pub struct Repo {
     /// Lists the objects that this session needs.
     pins: PathBuf,
     id_bytes: usize,
+    /// The checkout's last snapshot, and when that was begun.
+    latest: Arc<Mutex<Option<(Instant, Snapshot)>>>,
     pub(super) cancel: CancellationToken,
     /// Locked by all who use the store, so that it is not pruned under them.
     _in_use: Arc<File>,
@@ -121,6 +127,7 @@ impl Repo {
             ),
             config: SETTINGS.to_owned() + &user.config,
             pins: session.join(keep::PINS),
+            latest: Arc::default(),
             id_bytes: if user.uses_sha256 { 32 } else { 20 },
             cancel: cancel.clone(),
             _in_use: Arc::new(in_use),

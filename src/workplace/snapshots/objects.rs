@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Repo, TreeId, quoted, split_once};
+use super::{Entry, Repo, TreeId, UNSUMMED, quoted, split_once};
 use crate::workplace::blob::{Blob, Content, Source};
 
 /// A [`Blob`] in the store.
@@ -86,10 +86,10 @@ impl Repo {
         let index = scratch.path().join("index");
         let git = self.git().env("GIT_INDEX_FILE", &index);
         if let Some(base) = base {
-            git.clone().args(["read-tree", base]).output()?;
+            git.clone().args(UNSUMMED).args(["read-tree", base]).output()?;
         }
         self.set_entries(&index, files)?;
-        let tree = git.args(["write-tree"]).line()?;
+        let tree = git.args(UNSUMMED).args(["write-tree"]).line()?;
         self.keep(&tree, base).map(|()| tree)
     }
 
@@ -107,7 +107,7 @@ impl Repo {
         }
         let git = self.git().env("GIT_INDEX_FILE", index);
         if !list.is_empty() {
-            git.args(["update-index", "-z", "--index-info"]).input(list).output()?;
+            git.args(UNSUMMED).args(["update-index", "-z", "--index-info"]).input(list).output()?;
         }
         Ok(())
     }

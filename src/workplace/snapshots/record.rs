@@ -1,17 +1,18 @@
 //! Records a folder's files as a git tree.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
 use super::survey::list_among;
-use super::{Repo, Survey, Tree, TreeId, disk, fields, joined, path, split_once};
+use super::{Repo, Survey, Tree, TreeId, UNSUMMED, disk, fields, joined, path, split_once};
 use crate::process::Git;
-use crate::workplace::layers;
+use crate::workplace::{layers, lock};
 
 /// A file can be cut short while git reads it.
 const ATTEMPTS: usize = 3;
@@ -26,6 +27,7 @@ const CONVERTED: &str = ":(exclude,attr:!text !eol !crlf !filter !ident !working
 
 type Names = BTreeSet<Vec<u8>>;
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub id: TreeId,
     /// Files that are too large, or may not be read. It has those as it last saw them, if at all.
@@ -36,7 +38,20 @@ pub struct Snapshot {
 impl Repo {
     /// Every file that is tracked or not ignored, as it is now. `also` count even if ignored.
     pub fn snapshot(&self, tree: &Tree, also: &[PathBuf]) -> Result<Snapshot> {
-        let _turn = self.take_turn(tree)?;
+        let (asked_at, _turn) = (Instant::now(), self.take_turn(tree)?);
+        if tree.root != self.checkout.root || !also.is_empty() {
+            return self.take_snapshot(tree, also);
+        }
+        // All who have waited for their turn share one that was begun after they asked.
+        let mut latest = lock(&self.latest);
+        let (began, snapshot) = match latest.take().filter(|(began, _)| *began > asked_at) {
+            Some(shared) => shared,
+            None => (Instant::now(), self.take_snapshot(tree, also)?),
+        };
+        Ok(latest.insert((began, snapshot)).1.clone())
+    }
+
+    fn take_snapshot(&self, tree: &Tree, also: &[PathBuf]) -> Result<Snapshot> {
         let ignore_file = tree.root.join(".gitignore");
         ensure!(
             ignore_file.metadata().map_or(true, |file| file.is_file() || file.is_dir()),
@@ -120,32 +135,18 @@ impl Repo {
 
     fn record(&self, tree: &Tree, also: &[PathBuf]) -> Result<Snapshot> {
         let is_checkout = tree.root == self.checkout.root;
-        let tracked = self.user().args(["ls-files", "-z", "--recurse-submodules"]);
-        let tracked = Some(tracked).filter(|_| is_checkout && self.users_git.is_some());
-        let (known, mut survey, unknown, tracked) = std::thread::scope(|scope| {
-            let tracked = scope.spawn(|| tracked.map(Git::output).transpose());
-            let known = self.indexed(&tree.index)?;
-            let survey = self.survey_of(tree, &known)?;
+        let indexed = self.indexed(&tree.index)?;
+        let known = Vec::from_iter(indexed.iter().map(|file| &file.name[..]));
+        let (mut survey, unknown, (mut names, dropped)) = std::thread::scope(|scope| {
+            let follow = || {
+                if is_checkout { self.follow_users_index(&known) } else { Ok(Default::default()) }
+            };
+            let (followed, survey) = (scope.spawn(follow), self.survey_of(tree, &indexed)?);
             let unknown = self.unknown_files(tree, Some(&survey))?;
-            anyhow::Ok((known, survey, unknown, joined(tracked)?.unwrap_or_default()))
+            anyhow::Ok((survey, unknown, joined(followed)?))
         })?;
-        let known: HashSet<_> = known.iter().map(|file| &file.name[..]).collect();
-        let mut names: Names = also.iter().map(|it| it.as_os_str().as_bytes().to_vec()).collect();
+        names.extend(also.iter().map(|it| it.as_os_str().as_bytes().to_vec()));
         names.extend(std::mem::take(&mut survey.stale));
-        let mut dropped = Names::new();
-        if is_checkout {
-            let mut untracked = known.clone();
-            names.extend(fields(&tracked).filter(|it| !untracked.remove(it)).map(<[u8]>::to_vec));
-            if !untracked.is_empty() {
-                let git = self.git_in(tree).args(["ls-files", "-z", "--cached", "--ignored"]);
-                let among = Vec::from_iter(untracked.iter().map(|name| path(name)));
-                let ignored = list_among(git.args(["--exclude-standard"]), &among)?;
-                let ignored = fields(&ignored).filter(|it| untracked.contains(it));
-                dropped.extend(ignored.map(<[u8]>::to_vec));
-            }
-            let all = known.iter().copied().chain(names.iter().map(Vec::as_slice));
-            dropped.extend(all.filter(|name| tree.excludes(path(name))).map(<[u8]>::to_vec));
-        }
         let mut left_out = Vec::new();
         for name in unknown {
             let Some(file) = disk::look(&tree.root.join(path(&name))).ok().flatten() else {
@@ -175,7 +176,9 @@ impl Repo {
             };
             list.extend(name.iter().chain(&[0]));
         }
-        fields(&gone).filter(|it| known.contains(it)).for_each(|it| survey.note_removed(path(it)));
+        fields(&gone)
+            .filter(|it| known.binary_search(it).is_ok())
+            .for_each(|it| survey.note_removed(path(it)));
         fields(&present).for_each(|name| survey.note_added(self, &tree.root, path(name)));
         self.update_index(tree, &["--force-remove"], gone)?;
         // A file that is as new as the index is in doubt until that is written again.
@@ -184,12 +187,35 @@ impl Repo {
             &["--add", "--remove", "--replace", "--force-write-index"],
             present,
         )?;
-        Ok(Snapshot { id: self.git_in(tree).args(["write-tree"]).line()?, left_out, survey })
+        Ok(Snapshot { id: self.index_writer(tree).args(["write-tree"]).line()?, left_out, survey })
+    }
+
+    /// Of the checkout: the files that the user tracks and that are not `known`, and those that no
+    /// snapshot may hold any longer.
+    fn follow_users_index(&self, known: &[&[u8]]) -> Result<(Names, Names)> {
+        let list = self.user().args(["ls-files", "-z", "--recurse-submodules"]);
+        let listed =
+            self.users_git.as_ref().map(|_| list.output()).transpose()?.unwrap_or_default();
+        let mut tracked = Vec::from_iter(fields(&listed));
+        tracked.sort();
+        let (new, untracked) = (lacking_in(known, &tracked), lacking_in(&tracked, known));
+        let git = self.git_in(&self.checkout).args(["ls-files", "-z", "--cached", "--ignored"]);
+        let among = Vec::from_iter(untracked.iter().map(|name| path(name)));
+        let ignored = list_among(git.args(["--exclude-standard"]), &among)?;
+        let ignored = fields(&ignored).filter(|name| untracked.binary_search(name).is_ok());
+        let secret = known.iter().chain(&new).filter(|name| self.checkout.excludes(path(name)));
+        let dropped = ignored.chain(secret.copied()).map(<[u8]>::to_vec).collect();
+        Ok((new.into_iter().map(<[u8]>::to_vec).collect(), dropped))
+    }
+
+    /// A worktree's index is copied for its own git, and some libraries insist on the checksum.
+    fn index_writer(&self, tree: &Tree) -> Git {
+        self.git_in(tree).args(UNSUMMED.iter().filter(|_| tree.root == self.checkout.root))
     }
 
     fn update_index(&self, tree: &Tree, flags: &[&str], names: Vec<u8>) -> Result<()> {
         if !names.is_empty() {
-            let git = self.git_in(tree).args(["update-index"]).args(flags);
+            let git = self.index_writer(tree).args(["update-index"]).args(flags);
             git.args(["-z", "--stdin"]).input(names).output()?;
         }
         Ok(())
@@ -244,6 +270,16 @@ impl Repo {
         let found = survey.list_others(self.git_in(tree).args(list))?;
         Ok(fields(&found).map(|it| path(it).components().collect()).collect())
     }
+}
+
+/// Those of `names` that `others` lacks. Both are sorted.
+fn lacking_in<'a>(others: &[&[u8]], names: &[&'a [u8]]) -> Vec<&'a [u8]> {
+    let mut others = others.iter().peekable();
+    let is_lacking = |name: &&[u8]| {
+        while others.next_if(|other| *other < name).is_some() {}
+        others.peek() != Some(&name)
+    };
+    names.iter().copied().filter(is_lacking).collect()
 }
 
 /// An error means that it may be there, but cannot be read.

@@ -1,6 +1,6 @@
 //! One pass over a tree's files, which finds the few that git has to be asked about.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
@@ -20,7 +20,7 @@ const MOST_NAMED: usize = 200;
 /// Fewer files are done before a thread would have started.
 const FILES_FOR_A_THREAD: usize = 2000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Survey {
     /// Of the index's files and their folders, those that a new one would not get.
     pub unusual_permissions: BTreeMap<Name, u32>,
@@ -95,7 +95,8 @@ impl Surveyor<'_> {
             for entry in entries.unwrap_or_else(|_| Vec::new()) {
                 let (name, file) = (entry.file_name(), || entry.metadata().ok());
                 let full = || path(folder).join(&name);
-                let Some(files) = expected.remove(name.as_bytes()) else {
+                let at = expected.binary_search_by(|it| it.0.cmp(name.as_bytes()));
+                let Some(files) = at.ok().and_then(|at| expected[at].1.take()) else {
                     found.others.extend((name != ".git").then(full));
                     continue;
                 };
@@ -115,19 +116,24 @@ impl Surveyor<'_> {
                     found.stale.push(files[0].name.clone());
                 }
             }
-            expected.into_values().for_each(|files| found.miss(files));
+            expected.into_iter().filter_map(|it| it.1).for_each(|files| found.miss(files));
         }
         (found, inner)
     }
 }
 
-/// By the part of their names that begins at `from`.
-fn children(from: usize, files: &[Indexed]) -> HashMap<&[u8], &[Indexed]> {
-    fn part(file: &Indexed, from: usize) -> &[u8] {
-        super::split_once(&file.name[from..], b'/').0
+/// In the order of the part of their names that begins at `from`, each with its files.
+fn children(from: usize, mut files: &[Indexed]) -> Vec<(&[u8], Option<&[Indexed]>)> {
+    let mut children = Vec::new();
+    while let Some(Indexed { name, .. }) = files.first() {
+        let slash = memchr::memchr(b'/', &name[from..]).map(|at| from + at);
+        let count =
+            slash.map_or(1, |at| files.partition_point(|it| it.name.starts_with(&name[..=at])));
+        children.push((&name[from..slash.unwrap_or(name.len())], files.split_off(..count.max(1))));
     }
-    let runs = files.chunk_by(|a, b| part(a, from) == part(b, from));
-    runs.map(|run| (part(&run[0], from), run)).collect()
+    // Git sorts a folder as if its name ended in a slash.
+    children.sort_by_key(|child| child.0);
+    children
 }
 
 impl Survey {

@@ -207,3 +207,27 @@ fn dependencies_and_named_files_come_along() {
     let error = places.writer_from(&Place::Checkout, &outside).unwrap_err();
     assert!(error.to_string().contains("not a path inside the project"), "{error}");
 }
+
+#[test]
+fn a_snapshot_follows_the_files_whichever_way_git_has_written_the_index() {
+    for version in 2..=4 {
+        let files = [("a-b", "1"), ("a.b", "1"), ("a/b", "1"), ("a/c/d", "1"), ("a0", "1")];
+        let project = Project::new(&files);
+        let script = "echo 1 > n; git add -N n; git update-index --index-version";
+        sh(&project.root, &format!("{script} {version}"));
+        let repo = project.places().repo().unwrap();
+        let before = repo.snapshot(&repo.checkout, &[]).unwrap().id;
+        let indexed = repo.indexed(&repo.checkout.index).unwrap();
+        let listed = indexed.iter().map(|it| str::from_utf8(&it.name).unwrap());
+        assert_eq!(Vec::from_iter(listed), ["a-b", "a.b", "a/b", "a/c/d", "a0", "n"]);
+
+        // The same size and the same time, and a link in a folder's place.
+        sh(&project.root, "cp -p a0 ../time; printf 2 > a0; touch -r ../time a0");
+        sh(&project.root, "mv a/c ../c; ln -s ../../c a/c; chmod 600 a.b; echo 1 > a/new");
+        let after = repo.snapshot(&repo.checkout, &[]).unwrap();
+        let changes = repo.entries(&before, &after.id).unwrap();
+        let changed = Vec::from_iter(changes.iter().map(|it| it.path.to_str().unwrap()));
+        assert_eq!(changed, ["a/c", "a/c/d", "a/new", "a0"]);
+        assert_eq!(Vec::from_iter(after.survey.unusual_permissions.into_values()), [0o600]);
+    }
+}
