@@ -194,6 +194,7 @@ def many_writers(site: Site, count: int) -> tuple[float, float, float, float, fl
     for turn in range(3):
         # So that it cannot start from a snapshot that is there already.
         site.write("src/0/0/1.txt", f"Changed again, {turn}.\n")
+        site.output(*site.command, "review", "accept", "a1")
         site.timed("sync")
         later.append(run_writers(site, 1)[0])
     return one, copy, seconds, disk, median(later)
@@ -209,13 +210,13 @@ def writers(binary: Path) -> Figures:
 
 
 def plain_writers(binary: Path) -> Figures:
-    """As where no overlay works. Each should cost no more than a worktree of git's."""
+    """As where no overlay works. The first ones each need a copy of their own."""
     with Site(binary) as site:
         site.env["OUTRIDER_SANDBOX"] = "bubblewrap-basic"
         one, copy, seconds, disk, later = many_writers(site, 4)
     yield ratio("4 writers without overlays against one `git worktree add`: s", one, seconds, 6)
     yield ratio("Their disk against one copy: MiB", copy, disk, 4.8)
-    yield ratio("A later one against the same: s", one, later, 1.5)
+    yield ratio("A later one, in a finished worktree, against the same: s", one, later, 0.5)
 
 
 def turns(binary: Path) -> Figures:

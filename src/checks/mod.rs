@@ -16,7 +16,6 @@ use tokio::sync::OnceCell;
 pub use command::Confined;
 
 use crate::config::WorktreeSettings;
-use crate::process;
 use crate::protocol::*;
 use crate::workplace::{Candidate, Side, View, Workplaces};
 use command::Ran;
@@ -190,7 +189,7 @@ impl Checker {
             return Ok(runs);
         }
         self.confined.show("\nAgain, on a plain copy of the files:\n".into());
-        let plain = WorktreeSettings { overlay_above: usize::MAX, ..self.worktree.clone() };
+        let plain = WorktreeSettings { share_above: usize::MAX, ..self.worktree.clone() };
         Ok(self.run_on_new(tree, plain).await?.0)
     }
 
@@ -209,7 +208,7 @@ impl Checker {
             Err(error) => Err(error.context("the files could not be copied for them")),
         };
         // What is left is in the trash, which the next engine empties.
-        _ = self.places.clone().aside(move |_| Ok(process::discard(&home)?)).await;
+        _ = self.places.clone().aside(move |places| places.discard(&home)).await;
         runs
     }
 

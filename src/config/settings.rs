@@ -208,13 +208,13 @@ pub struct WorktreeSettings {
     pub copy: Vec<String>,
     #[serde(deserialize_with = "parse::text")]
     pub setup: Option<String>,
-    /// The worktrees of a project with more files than this are overlays, where those work.
-    pub overlay_above: usize,
+    /// In a project with more files, worktrees are overlays on one copy, or else are used again.
+    pub share_above: usize,
 }
 
 impl Default for WorktreeSettings {
     fn default() -> Self {
-        Self { copy: Vec::new(), setup: None, overlay_above: 5000 }
+        Self { copy: Vec::new(), setup: None, share_above: 5000 }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::protocol::*;
 use crate::runner::{self, Landing, ModelLoop, Preparation, Runner, StoredHistory, Worker};
 use crate::tools::{ActiveSkills, Context};
 use crate::workplace::{MergeOrder, View, Watcher, Worktree};
-use crate::{acp, catalog, process};
+use crate::{acp, catalog};
 
 /// How long the removal of an accepted worktree may keep an engine from ending.
 const REMOVAL_PATIENCE: Duration = Duration::from_secs(2);
@@ -287,7 +287,7 @@ impl Engine {
         if removes_worktree {
             let aside = Worktree::set_aside(&self.places.home(id), &self.folder.trash());
             // The next engine or `gc` goes on with what is left.
-            let removal = spawn_blocking(move || process::discard(&aside));
+            let removal = self.places.clone().aside(move |places| places.discard(&aside));
             self.after(tokio::time::timeout(REMOVAL_PATIENCE, removal), |_, _| {});
         }
     }

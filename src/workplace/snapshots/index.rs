@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -19,8 +20,8 @@ pub struct Indexed {
 }
 
 impl Indexed {
-    /// Whether `file` is surely as it was recorded in an index that was written in that second.
-    pub fn is_current(&self, file: &Metadata, written: i64) -> bool {
+    /// Whether `file` is surely as it was recorded in an index that was written at that time.
+    pub fn is_current(&self, file: &Metadata, written: SystemTime) -> bool {
         let mode = match file.mode() & 0o100 {
             _ if file.is_symlink() => LINK,
             _ if !file.is_file() => return false,
@@ -32,7 +33,7 @@ impl Indexed {
         // Git keeps the low 32 bits of each.
         self.stat[..4] == times.map(|it| it as u32)
             && [inode, known_mode, size] == [file.ino() as u32, mode, file.len() as u32]
-            && file.mtime() < written
+            && file.modified().is_ok_and(|time| time < written)
     }
 }
 

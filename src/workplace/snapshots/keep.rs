@@ -10,6 +10,7 @@ use super::{CHECKOUT_INDEX, Repo, STORES, disk};
 use crate::config::Paths;
 use crate::process::Git;
 use crate::workplace::layers;
+use crate::workplace::worktree::SPARES;
 
 /// In a session's folder: the ids of the objects that it needs, a line each.
 pub const PINS: &str = "snapshots.txt";
@@ -97,11 +98,13 @@ pub fn prune(paths: &Paths) -> Result<()> {
         for cache in [CHECKOUT_INDEX, "checkout.index.kept", "history.kept"] {
             disk::remove_all(&folder.join(cache))?;
         }
-        // Out of sight first, so that half a layer is never taken up.
-        let (layers, aside) = (folder.with_file_name(layers::FOLDER), folder.join("unused"));
-        disk::remove_all(&aside)?;
-        disk::look(&layers)?.map(|_| std::fs::rename(&layers, &aside)).transpose()?;
-        disk::remove_all(&aside)?;
+        for cache in [layers::FOLDER, SPARES].map(|name| folder.with_file_name(name)) {
+            // Out of sight first, so that half a copy is never taken up.
+            let aside = folder.join("unused");
+            disk::remove_all(&aside)?;
+            disk::look(&cache)?.map(|_| std::fs::rename(&cache, &aside)).transpose()?;
+            disk::remove_all(&aside)?;
+        }
         let git = Git::new(&folder, &Default::default()).env("GIT_DIR", &folder);
         let pinned = list_objects(git.clone()).args(["--no-walk", "--ignore-missing", "--stdin"]);
         let kept = format!("pack-{}", pack(git, pinned.input(pins).output()?)?);

@@ -6,6 +6,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 
@@ -40,8 +41,8 @@ type Folder<'a> = (&'a [u8], &'a [Indexed]);
 struct Surveyor<'a> {
     repo: &'a Repo,
     root: &'a Path,
-    /// The second in which the index was written.
-    written: i64,
+    /// When the index was written.
+    written: SystemTime,
 }
 
 impl Repo {
@@ -50,7 +51,7 @@ impl Repo {
     }
 
     pub(super) fn survey_of(&self, tree: &Tree, known: &[Indexed]) -> Result<Survey> {
-        let written = disk::look(&tree.index)?.map_or(0, |index| index.mtime());
+        let written = disk::look(&tree.index)?.map_or(Ok(UNIX_EPOCH), |index| index.modified())?;
         let surveyor = &Surveyor { repo: self, root: &tree.root, written };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = (known.len() / FILES_FOR_A_THREAD).clamp(1, cores.min(8));
@@ -148,6 +149,11 @@ impl Survey {
         self.stale.extend(other.stale);
         self.others.extend(other.others);
         self.has_gaps |= other.has_gaps;
+    }
+
+    /// All that is not surely as the index has it.
+    pub fn doubtful(&self) -> impl Iterator<Item = PathBuf> {
+        self.stale.iter().map(|name| path(name).to_owned()).chain(self.others.iter().cloned())
     }
 
     /// For a file that has come into the index since.

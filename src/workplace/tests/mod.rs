@@ -51,7 +51,7 @@ impl Project {
 
 /// For a worktree that a test can write to without mounting it.
 fn plain(copy: &[String]) -> WorktreeSettings {
-    WorktreeSettings { copy: copy.to_vec(), setup: None, overlay_above: usize::MAX }
+    WorktreeSettings { copy: copy.to_vec(), setup: None, share_above: usize::MAX }
 }
 
 fn fresh_number() -> u32 {

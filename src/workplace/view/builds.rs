@@ -28,12 +28,15 @@ impl View {
     }
 }
 
-/// For a worktree whose own files were just written. It has got its builds from `source`.
-pub fn note_fresh(worktree: &Worktree, source: &Path) -> Result<()> {
+/// For a new worktree, which has got its builds from `source`. Its own files were just written,
+/// unless it `is_reused`.
+pub fn note_fresh(worktree: &Worktree, source: &Path, is_reused: bool) -> Result<()> {
     let (mark, brought) = (worktree.home.join(FRESH), &worktree.manifest.brought);
     let built = || last_build(source, &[&brought.copied[..], &brought.overlaid].concat());
     if let Some((lower, built)) = worktree.lower.as_ref().and_then(|it| Some((it, built()?))) {
         freshen_shared(lower, built)?;
+    } else if is_reused && built().is_some() {
+        touch_sources(&Worktree::root(&worktree.home))?;
     }
     create_private_dir(disk::parent(&mark))?;
     disk::save(&mark, b"")

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{MANIFEST, Manifest, Worktree};
+use super::{MANIFEST, Manifest, Worktree, spare};
 use crate::config::{WorktreeSettings, create_private_dir};
 use crate::protocol::{Attempts, Place};
 use crate::workplace::snapshots::{Head, Repo, Snapshot, Survey};
@@ -65,10 +65,15 @@ impl Workplaces {
         };
         let mut worktree = Worktree { manifest, ..Worktree::at(home) };
         let tree = worktree.tree();
-        let is_large = repo.users_git.is_some() && repo.size()? > settings.overlay_above;
+        let is_large = repo.users_git.is_some() && repo.size()? > settings.share_above;
+        let mut is_reused = false;
         if is_large && view::mounts_worktrees(&self.paths) && layers::work_at(&root) {
             worktree.lower = Some(Arc::new(repo.lay_over(&tree, &id)?));
         } else {
+            if is_large {
+                is_reused = self.take_spare(repo, &worktree)?;
+                disk::save(&home.join(spare::REUSABLE), b"")?;
+            }
             repo.check_out(&tree, &id)?;
         }
         worktree.give_permissions(&survey)?;
@@ -85,7 +90,7 @@ impl Workplaces {
         let (brought, missing) =
             self.bring(repo, (&from, &survey), overlaid, &worktree, &settings.copy)?;
         worktree.manifest.brought = brought;
-        view::note_fresh(&worktree, &from.root)?;
+        view::note_fresh(&worktree, &from.root, is_reused)?;
         worktree.save().map(|()| [left_out, missing].concat())
     }
 

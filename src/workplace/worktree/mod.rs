@@ -7,6 +7,7 @@ mod leftovers;
 mod misfits;
 mod rebase;
 mod so_far;
+mod spare;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 pub use dependencies::{is_build_output, is_dependency};
+pub use spare::SPARES;
 
 use super::layers::{self, Lower};
 use super::snapshots::{Head, Repo, Tree, TreeId};
@@ -27,9 +29,9 @@ use dependencies::Brought;
 
 const MANIFEST: &str = "worktree.json";
 #[rustfmt::skip]
-const PARTS: [&str; 8] = [
+const PARTS: [&str; 9] = [
     MANIFEST, "tree.index", "tree.index.kept", "tree", "overlays", git_dir::USERS_REFS,
-    layers::BELOW, layers::FILLED,
+    layers::BELOW, layers::FILLED, spare::REUSABLE,
 ];
 
 #[derive(Debug, Clone)]

@@ -26,7 +26,7 @@ fn write_the_fixture() {
     let hold = |task| _ = site.run(&["-c", ALWAYS, &ask("More", &[("task", task)])]).exits(3);
     hold(isolated("echo two >> plain.txt; rm gone.txt"));
     hold(writer("echo three >> place.txt"));
-    site.config("[worktree]\noverlay_above = 0");
+    site.config("[worktree]\nshare_above = 0");
     hold(isolated("echo four >> overlay.txt"));
     std::fs::create_dir_all(FIXTURE).unwrap();
     let export = site.outrider(&["export", "--format", "json"]);

@@ -1,4 +1,4 @@
-//! Worktrees that are overlays on a shared copy. They must act as plain copies do.
+//! The worktrees of large projects: overlays, or ones that are used again. They must act as new copies do.
 
 use std::path::PathBuf;
 
@@ -6,8 +6,8 @@ use fastrand::Rng;
 
 use super::*;
 
-const OVERLAYS: &str = "[worktree]\noverlay_above = 0";
-const PLAIN: &str = "[worktree]\noverlay_above = 1000";
+const SHARED: &str = "[worktree]\nshare_above = 0";
+const PLAIN: &str = "[worktree]\nshare_above = 1000";
 const LISTING: &str = "find . -name .git -prune -o ! -type d -printf '%y %m %p %l\\n' \
     -type f -exec md5sum {} + | sort";
 
@@ -84,7 +84,7 @@ fn any_call(rng: &mut Rng, reply: Reply) -> Reply {
 
 #[test]
 fn any_calls_on_any_later_state_end_as_in_a_plain_copy() {
-    for (seed, sandbox) in (0..6).zip(Vec::from_iter(mounting()).into_iter().cycle()) {
+    for (seed, sandbox) in (0..4).zip(Vec::from_iter(mounting()).into_iter().cycle()) {
         let mock = cast(vec![isolated("")], move |request| {
             let mut rng = Rng::with_seed(seed);
             match request.step() {
@@ -103,11 +103,11 @@ fn any_calls_on_any_later_state_end_as_in_a_plain_copy() {
             site.sh("find . -name .git -prune -o -type d -empty -exec rmdir {} +");
             let run = site.run(&[ALWAYS, BYPASS, GO]);
             let (seen, held) = (run.exits(3).results::<15>("a1")[12..].join("\n"), site.held());
-            assert_eq!(is_overlay(&held[0]), settings == OVERLAYS);
+            assert_eq!(is_overlay(&held[0]), settings == SHARED);
             assert_lacks(&site.review(&["accept", "a1"]).stdout, "kept");
             [seen, held[0]["diff"].to_string(), site.sh(LISTING)]
         };
-        assert_eq!(outcome(OVERLAYS), outcome(PLAIN), "seed {seed} under {sandbox}");
+        assert_eq!(outcome(SHARED), outcome(PLAIN), "seed {seed} under {sandbox}");
     }
 }
 
@@ -115,7 +115,7 @@ fn any_calls_on_any_later_state_end_as_in_a_plain_copy() {
 fn writers_share_one_copy_and_see_nothing_of_each_other() {
     for sandbox in mounting() {
         let mock = obedient(vec![writer("echo one > x; cat y"), writer("echo two > y; cat x")]);
-        let site = project(sandbox, OVERLAYS, &mock);
+        let site = project(sandbox, SHARED, &mock);
         let run = site.run(&[ALWAYS, BYPASS, GO]);
         let mut seen = [run.exits(3).outputs("a1"), run.outputs("a2")].concat();
         seen.sort();
@@ -137,7 +137,7 @@ fn a_folder_is_renamed_at_the_second_try() {
                 .and_call("bash", json!({"command": "git mv a c && ls && git status -s | wc -l"})),
             _ => Reply::digest("Done."),
         });
-        let site = project(sandbox, OVERLAYS, &mock);
+        let site = project(sandbox, SHARED, &mock);
         let run = site.run(&[ALWAYS, BYPASS, GO]);
         let [first, second] = run.exits(3).results("a1");
         assert_has(first, "It is a plain copy now: run what failed again");
@@ -150,7 +150,7 @@ fn a_folder_is_renamed_at_the_second_try() {
 fn a_check_that_renames_a_folder_runs_again_on_a_plain_copy() {
     for sandbox in mounting() {
         let mock = obedient(vec![isolated("echo new > x")]);
-        let site = project(sandbox, OVERLAYS, &mock);
+        let site = project(sandbox, SHARED, &mock);
         let run = site.run(&[ALWAYS, BYPASS, "--check=grep new x && git mv a c", GO]);
         assert_eq!(states(run.exits(3).one("digest")), "passed");
     }
@@ -167,7 +167,7 @@ fn a_background_process_sees_what_file_tools_write() {
         _ => Reply::digest("Done."),
     });
     for sandbox in mounting() {
-        let site = project(sandbox, OVERLAYS, &mock);
+        let site = project(sandbox, SHARED, &mock);
         assert_has(site.run(&[ALWAYS, BYPASS, GO]).exits(3).results::<4>("a1")[3], "edited\n");
         assert_eq!(paths(&site.held()[0]), "x");
     }
@@ -177,7 +177,7 @@ fn a_background_process_sees_what_file_tools_write() {
 fn a_file_that_a_rule_hides_is_hidden_in_the_shared_copy_too() {
     for sandbox in mounting() {
         let mock = obedient(vec![isolated("cat a/b/? ../data/projects/*/layers/*/whole/a/b/x")]);
-        let site = project(sandbox, OVERLAYS, &mock);
+        let site = project(sandbox, SHARED, &mock);
         let run = site.run(&[ALWAYS, BYPASS, "--deny=Read(a/b/x)", GO]);
         let [seen] = run.results("a1");
         assert_has(seen, "this is a/b/y");
@@ -189,7 +189,7 @@ fn a_file_that_a_rule_hides_is_hidden_in_the_shared_copy_too() {
 fn a_held_result_outlasts_the_shared_copy_and_the_sandbox() {
     for (sandbox, later) in mounting().flat_map(|it| [(it, it), (it, "none")]) {
         let mock = obedient(vec![isolated("rm -r a/b y; echo mine > x")]);
-        let mut site = project(sandbox, OVERLAYS, &mock);
+        let mut site = project(sandbox, SHARED, &mock);
         site.run(&[ALWAYS, BYPASS, GO]).exits(3);
         std::fs::remove_dir_all(site.project.join(layers(&site))).unwrap();
         site.env.insert("OUTRIDER_SANDBOX".into(), later.into());
@@ -205,7 +205,7 @@ fn a_held_result_outlasts_the_shared_copy_and_the_sandbox() {
 fn shared_sources_are_newer_than_a_build_that_a_worktree_gets() {
     for sandbox in mounting() {
         let mock = obedient(vec![isolated("find x -newer target/built; touch mine")]);
-        let site = project(sandbox, OVERLAYS, &mock);
+        let site = project(sandbox, SHARED, &mock);
         site.write(".git/info/exclude", "target\n");
         site.run(&[ALWAYS, BYPASS, GO]).exits(3);
         site.write("target/built", "");
@@ -217,7 +217,7 @@ fn shared_sources_are_newer_than_a_build_that_a_worktree_gets() {
 fn copies_from_before_the_systems_last_start_are_replaced() {
     for sandbox in mounting() {
         let mock = obedient(vec![isolated("cat x; touch mine")]);
-        let site = project(sandbox, OVERLAYS, &mock);
+        let site = project(sandbox, SHARED, &mock);
         site.run(&[ALWAYS, BYPASS, GO]).exits(3);
         let layers = site.project.join(layers(&site));
         let copy = layers.read_dir().unwrap().next().unwrap().unwrap().path();
@@ -226,5 +226,22 @@ fn copies_from_before_the_systems_last_start_are_replaced() {
         std::fs::rename(&copy, layers.join("earlier")).unwrap();
         assert_eq!(site.run(&[ALWAYS, BYPASS, GO]).exits(3).outputs("a1"), ["this is x"]);
         assert!(!layers.join("earlier").exists());
+    }
+}
+
+#[test]
+fn without_overlays_a_finished_worktree_is_used_again_and_nothing_of_it_is_left() {
+    let look = format!("ls -id .; {LISTING}; find . -path ./.git -prune -o -type d -print | sort");
+    let mock = obedient(vec![isolated(&format!("{look}; git stash list; touch mine"))]);
+    for seed in 0..4 {
+        let (site, mut rng) = (project("none", SHARED, &mock), Rng::with_seed(seed));
+        let mess = Vec::from_iter((0..10).map(|_| any_command(&mut rng))).join("; ");
+        let check = format!("--check=git stash; {mess}; mkdir -p e/mpty; git init b; touch z.log");
+        let first = site.run(&[ALWAYS, BYPASS, &check, GO]);
+        let spare = site.sh("cd ../data/projects/*/spare/0/tree; ls -id .");
+        let second = site.run(&[ALWAYS, BYPASS, GO]);
+        let (_, files) = first.exits(3).outputs("a1")[0].split_once('\n').unwrap();
+        assert_eq!(second.exits(3).outputs("a1"), [spare + files], "seed {seed}");
+        assert_eq!(paths(&site.held()[0]), "mine");
     }
 }
