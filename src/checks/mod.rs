@@ -184,27 +184,12 @@ impl Checker {
     /// Each state gets a new copy, so that nothing built from one is taken for another's.
     async fn run_on(&self, tree: &str, title: Option<&str>) -> Result<Runs> {
         title.into_iter().for_each(|title| self.confined.show(format!("\n{title}:\n")));
-        let (runs, was_hindered) = self.run_on_new(tree, self.worktree.clone()).await?;
-        if !was_hindered {
-            return Ok(runs);
-        }
-        self.confined.show("\nAgain, on a plain copy of the files:\n".into());
-        let plain = WorktreeSettings { share_above: usize::MAX, ..self.worktree.clone() };
-        Ok(self.run_on_new(tree, plain).await?.0)
-    }
-
-    /// Also says whether they may have failed only because the worktree was an overlay.
-    async fn run_on_new(&self, tree: &str, settings: WorktreeSettings) -> Result<(Runs, bool)> {
         let (tree, source) = (tree.to_owned(), self.destination.clone());
-        let home = self.places.throwaway_home();
+        let (home, settings) = (self.places.throwaway_home(), self.worktree.clone());
         let folder = home.clone();
         let make = move |places: &Workplaces| places.throwaway(&folder, &tree, &source, &settings);
         let runs = match self.places.clone().aside(make).await {
-            Ok(view) => self.run_in(&view).await.map(|runs| {
-                let was_hindered =
-                    runs.iter().any(|it| !it.passed() && view.has_hindered(&it.output));
-                (runs, was_hindered)
-            }),
+            Ok(view) => self.run_in(&view).await,
             Err(error) => Err(error.context("the files could not be copied for them")),
         };
         // What is left is in the trash, which the next engine empties.

@@ -21,7 +21,7 @@ const COLOURED_BYTES: usize = 8 * 1024;
 const UNATTENDED: &[(&str, &str)] =
     &[("PAGER", "cat"), ("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
 const RENAME_AGAIN: &str = "Your working tree was an overlay, whose folders cannot be renamed. \
-    It is a plain copy now: run what failed again.";
+    It is a plain copy now: if a rename has failed, try that again.";
 const LEFTOVERS: &str = "[What it started with `&` was killed when it ended. To keep a command \
     running, use `run_in_background`.]";
 
@@ -117,7 +117,15 @@ impl Bash {
         let (end, room, temp) = (outcome.end, cx.output_room, cx.place.temp());
         let mut result = blocking(move || report(&outcome, room, &temp)).await;
         let hint = match limits {
-            Some(it) if it.access == Access::Write && cx.place.has_hindered(&result.output) => {
+            Some(it)
+                if it.access == Access::Write
+                    && cx.place.is_overlay()
+                    && sandbox::failed_to_rename(
+                        &self.command,
+                        &result.output,
+                        result.is_error,
+                    ) =>
+            {
                 Some(match cx.place.fill_in_aside(&cx.cancel).await {
                     Ok(()) => RENAME_AGAIN.to_owned(),
                     Err(error) => format!("Only `mv` can rename a folder here: {error:#}."),

@@ -63,6 +63,12 @@ pub(super) fn limits(Call { cx, leave, action, .. }: Call) -> Option<Limits> {
     })
 }
 
+/// Whether it looks as if an overlay had refused to rename a folder.
+pub(super) fn failed_to_rename(command: &str, output: &str, failed: bool) -> bool {
+    ["nvalid cross-device link", "EXDEV: "].iter().any(|sign| output.contains(sign))
+        || failed && command.contains("git mv")
+}
+
 pub(super) fn hint(
     cx: &Context,
     limits: &Limits,
@@ -101,6 +107,9 @@ pub(super) fn hint(
                  If that was in its way, run it again {how}, to ask for approval."
             )
         });
+    }
+    if limits.access == Access::Scratch && failed_to_rename("", output, failed) {
+        return Some("In your throwaway layer only `mv` can rename a folder of the project. That is no fault of the project's.".into());
     }
     let mut hints = Vec::new();
     // Where it can have no loopback of its own, a socket is refused outright.

@@ -156,7 +156,8 @@ impl Showing {
         }
         review.revision = self.revision(&review, places)?;
         if let Some(Ok(view)) = self.has_screen.then(|| places.open_view(self.view)) {
-            view.show_to_editors(review.report.citations.iter().map(|it| &*it.path))?;
+            // A citation whose file is then missing says so itself.
+            _ = view.show_to_editors(review.report.citations.iter().map(|it| &*it.path));
             review.worktree = places.home_of(&self.agent.spec.place);
         }
         if let Some(changes) = review.report.changes.as_ref().filter(|it| !it.files.is_empty()) {

@@ -20,7 +20,7 @@ use super::disk;
 use super::snapshots::{Repo, Tree, path};
 use crate::process::overlay_works;
 use crate::system::{boot_id, make_opaque, make_whiteout};
-use stack::is_folder;
+use stack::{is_folder, while_writable};
 
 /// Beside a worktree's root for as long as it is an overlay: the id of the snapshot below it.
 pub const BELOW: &str = "below";
@@ -36,6 +36,8 @@ pub struct Cover {
     pub hidden: Vec<PathBuf>,
     /// Its own versions of those files, which count even if they are ignored.
     pub replacements: Vec<PathBuf>,
+    /// The snapshot's folders in which it has a `.git`.
+    pub repositories: Vec<PathBuf>,
 }
 
 pub fn is_layered(root: &Path) -> bool {
@@ -117,10 +119,12 @@ impl Lower {
             let entries = fs::read_dir(&own);
             for entry in entries.with_context(|| format!("cannot read {}", own.display()))? {
                 let name = PathBuf::from(entry?.file_name());
-                let (path, below) = (folder.join(&name), below.child(&name));
-                let Some(old) = below.0.first().filter(|_| name != Path::new(".git")) else {
+                if name == Path::new(".git") {
+                    cover.repositories.extend((folder != Path::new("")).then(|| folder.clone()));
                     continue;
-                };
+                }
+                let (path, below) = (folder.join(&name), below.child(&name));
+                let Some(old) = below.0.first() else { continue };
                 let Some(file) = disk::look(&own.join(&name))? else { continue };
                 let hides = !is_folder(old) || covers(&own.join(&name), &file);
                 cover.hidden.extend((hides && !is_hidden).then(|| path.clone()));
@@ -138,18 +142,23 @@ impl Lower {
 /// The last step of filling in, if that is still to do.
 pub fn clear_whiteouts(root: &Path) -> Result<()> {
     let mark = root.with_file_name(FILLED);
-    let mut open = Vec::from_iter(disk::look(&mark)?.map(|_| root.to_owned()));
-    while let Some(folder) = open.pop() {
-        // One that may not be read was made in the worktree, and has nothing below it to delete.
-        for entry in fs::read_dir(folder).into_iter().flatten() {
+    if disk::look(&mark)?.is_some() {
+        clear(root).with_context(|| format!("cannot finish the copy in {}", root.display()))?;
+    }
+    disk::remove_all(&mark)
+}
+
+fn clear(folder: &Path) -> std::io::Result<()> {
+    while_writable(folder, || {
+        for entry in fs::read_dir(folder)? {
             let entry = entry?;
             let kind = entry.file_type()?;
             if kind.is_dir() {
-                open.push(entry.path());
+                clear(&entry.path())?;
             } else if !kind.is_file() && is_whiteout(&entry.metadata()?) {
-                disk::remove_all(&entry.path())?;
+                fs::remove_file(entry.path())?;
             }
         }
-    }
-    disk::remove_all(&mark)
+        Ok(())
+    })
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use crate::config::create_private_dir;
@@ -83,9 +83,9 @@ impl Stack {
         } else if !file.is_dir() {
             return disk::copy_with_time(shown, draft).and_then(|()| fs::rename(draft, top));
         }
-        let names = self.names()?;
         fs::create_dir_all(top)?;
-        names.iter().try_for_each(|name| self.child(name.as_ref()).copy_to(&top.join(name), draft))
+        let copy = |name: OsString| self.child(name.as_ref()).copy_to(&top.join(name), draft);
+        while_writable(top, || self.names()?.into_iter().try_for_each(copy))
     }
 
     /// In any of its folders, be they deleted or not.
@@ -98,6 +98,16 @@ impl Stack {
         }
         Ok(names)
     }
+}
+
+/// An agent may have taken its own rights to a folder away.
+pub fn while_writable(folder: &Path, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let mode = disk::permissions(&folder.symlink_metadata()?);
+    if mode & 0o700 == 0o700 {
+        return work();
+    }
+    fs::set_permissions(folder, Permissions::from_mode(mode | 0o700))?;
+    work().and(fs::set_permissions(folder, Permissions::from_mode(mode)))
 }
 
 pub fn is_folder(path: &Path) -> bool {

@@ -10,8 +10,11 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::survey::list_among;
-use super::{Repo, Survey, Tree, TreeId, UNSUMMED, disk, fields, joined, path, split_once};
+use super::{
+    Repo, Survey, Tree, TreeId, UNSUMMED, Version, disk, fields, joined, path, split_once,
+};
 use crate::process::Git;
+use crate::workplace::blob::PLAIN;
 use crate::workplace::{layers, lock};
 
 /// A file can be cut short while git reads it.
@@ -54,7 +57,9 @@ impl Repo {
     fn take_snapshot(&self, tree: &Tree, also: &[PathBuf]) -> Result<Snapshot> {
         let ignore_file = tree.root.join(".gitignore");
         ensure!(
-            ignore_file.metadata().map_or(true, |file| file.is_file() || file.is_dir()),
+            ignore_file
+                .metadata()
+                .map_or(true, |file| file.is_file() || file.is_dir() || layers::is_whiteout(&file)),
             "git would wait for ever on {}, which is not a regular file; remove it",
             ignore_file.display()
         );
@@ -129,6 +134,11 @@ impl Repo {
         also: &[PathBuf],
     ) -> Result<Snapshot> {
         let cover = lower.cover(&tree.root)?;
+        // Git takes a folder with a `.git` for another repository, unless its index has a file there.
+        let absent =
+            Vec::from_iter(cover.repositories.iter().map(|it| it.join(".outrider-absent")));
+        let any = Version { mode: PLAIN, id: lower.id.clone(), permissions: None };
+        self.set_entries(&tree.index, absent.iter().map(|path| (&**path, Some(&any))))?;
         let own = self.record(tree, &[also, &cover.replacements].concat())?;
         Ok(Snapshot { id: self.overlay(&lower.id, &cover.hidden, &own.id)?, ..own })
     }

@@ -31,6 +31,8 @@ pub struct Survey {
     pub(super) stale: Vec<Vec<u8>>,
     /// What else those folders hold.
     others: Vec<PathBuf>,
+    /// The files of the index that have another name too.
+    linked: Vec<PathBuf>,
     /// Something of the index is gone, so `others` may not be all.
     has_gaps: bool,
 }
@@ -115,6 +117,8 @@ impl Surveyor<'_> {
                     inner.push((&files[0].name[..=end], files));
                 } else if !files[0].is_current(&file, self.written) {
                     found.stale.push(files[0].name.clone());
+                } else if file.nlink() > 1 {
+                    found.linked.push(full());
                 }
             }
             expected.into_iter().filter_map(|it| it.1).for_each(|files| found.miss(files));
@@ -148,12 +152,16 @@ impl Survey {
         self.folders.extend(other.folders);
         self.stale.extend(other.stale);
         self.others.extend(other.others);
+        self.linked.extend(other.linked);
         self.has_gaps |= other.has_gaps;
     }
 
-    /// All that is not surely as the index has it.
+    /// All that is not surely as a new copy of the index's files would have it.
     pub fn doubtful(&self) -> impl Iterator<Item = PathBuf> {
-        self.stale.iter().map(|name| path(name).to_owned()).chain(self.others.iter().cloned())
+        self.stale
+            .iter()
+            .map(|name| path(name).to_owned())
+            .chain(self.others.iter().chain(&self.linked).cloned())
     }
 
     /// For a file that has come into the index since.

@@ -57,12 +57,9 @@ impl View {
         layered.map_or(Ok(()), |(worktree, lower)| lower.fill_in(&worktree.tree(), cancel))
     }
 
-    /// Whether a command may have failed only because its worktree is an overlay. One that is
-    /// mounted without privileges cannot rename a lower layer's folder.
-    pub fn has_hindered(&self, output: &str) -> bool {
-        ["ross-device link", "EXDEV"].iter().any(|sign| output.contains(sign))
-            && !self.is_layered
-            && self.lower().is_some()
+    /// Whether its own worktree, as an overlay without privileges, cannot rename most folders.
+    pub fn is_overlay(&self) -> bool {
+        self.lower().is_some()
     }
 
     /// The layers around a located path, and the path from them.

@@ -32,11 +32,12 @@ impl Workplaces {
     ) -> Result<View> {
         let repo = self.repo()?;
         let start = self.start_at(&repo, source, tree.to_owned(), None)?;
-        self.create_worktree(&repo, home, start, source, settings)?;
+        self.create_worktree(&repo, home, start, source, settings, false)?;
         self.open_view(self.view_of(home))
     }
 
-    /// Returns what the user would expect in it, and is not there.
+    /// Returns what the user would expect in it, and is not there. An overlay's folders cannot be
+    /// renamed, so it `may_overlay` only for an agent, who can be told to try again.
     pub(super) fn create_worktree(
         &self,
         repo: &Repo,
@@ -44,6 +45,7 @@ impl Workplaces {
         Start { snapshot: Snapshot { id, left_out, survey }, users_head }: Start,
         source: &Place,
         settings: &WorktreeSettings,
+        may_overlay: bool,
     ) -> Result<Vec<PathBuf>> {
         let (from, parent) = (self.tree(source)?, self.worktree(source)?);
         let root = Worktree::root(home);
@@ -67,7 +69,8 @@ impl Workplaces {
         let tree = worktree.tree();
         let is_large = repo.users_git.is_some() && repo.size()? > settings.share_above;
         let mut is_reused = false;
-        if is_large && view::mounts_worktrees(&self.paths) && layers::work_at(&root) {
+        if is_large && may_overlay && view::mounts_worktrees(&self.paths) && layers::work_at(&root)
+        {
             worktree.lower = Some(Arc::new(repo.lay_over(&tree, &id)?));
         } else {
             if is_large {

@@ -153,7 +153,14 @@ impl Workplaces {
                 Some(attempts) => self.shared_start(&repo, source, attempts)?,
                 None => self.start_from(&repo, source)?,
             };
-            let left_out = self.create_worktree(&repo, &home, start, source, settings)?;
+            let left_out = self.create_worktree(
+                &repo,
+                &home,
+                start,
+                source,
+                settings,
+                settings.setup.is_none(),
+            )?;
             let left_out = left_out.iter().map(|path| repo.shown(path)).collect();
             return Ok(Readied { is_new: true, left_out, ..Readied::default() });
         };

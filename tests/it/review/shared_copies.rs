@@ -140,19 +140,20 @@ fn a_folder_is_renamed_at_the_second_try() {
         let site = project(sandbox, SHARED, &mock);
         let run = site.run(&[ALWAYS, BYPASS, GO]);
         let [first, second] = run.exits(3).results("a1");
-        assert_has(first, "It is a plain copy now: run what failed again");
+        assert_has(first, "It is a plain copy now");
         assert_eq!(second, "README.md\nb\nc\ny\n7");
         assert_eq!(paths(&site.held()[0]), "c/.gitignore c/b/x c/b/y c/forced.log c/x c/y x");
     }
 }
 
 #[test]
-fn a_check_that_renames_a_folder_runs_again_on_a_plain_copy() {
+fn checks_and_set_ups_can_rename_a_folder() {
     for sandbox in mounting() {
         let mock = obedient(vec![isolated("echo new > x")]);
         let site = project(sandbox, SHARED, &mock);
         let run = site.run(&[ALWAYS, BYPASS, "--check=grep new x && git mv a c", GO]);
         assert_eq!(states(run.exits(3).one("digest")), "passed");
+        site.config("[worktree]\nsetup = 'git mv a c'").run(&[ALWAYS, BYPASS, GO]).exits(3);
     }
 }
 
@@ -243,5 +244,41 @@ fn without_overlays_a_finished_worktree_is_used_again_and_nothing_of_it_is_left(
         let (_, files) = first.exits(3).outputs("a1")[0].split_once('\n').unwrap();
         assert_eq!(second.exits(3).outputs("a1"), [spare + files], "seed {seed}");
         assert_eq!(paths(&site.held()[0]), "mine");
+    }
+}
+
+#[test]
+fn ignore_files_hold_as_in_a_plain_copy() {
+    for (command, changed) in [
+        ("git rm -q .gitignore; touch a.log", ".gitignore a.log"),
+        ("cd b; git init -q; touch new junk.log", "b/new"),
+    ] {
+        let mock = obedient(vec![isolated(command)]);
+        for site in mounting().map(|sandbox| project(sandbox, SHARED, &mock)) {
+            site.run(&[ALWAYS, BYPASS, GO]).exits(3);
+            assert_eq!(paths(&site.held()[0]), changed);
+        }
+    }
+}
+
+#[test]
+fn a_folder_that_its_agent_has_closed_is_copied_too() {
+    let mock = obedient(vec![isolated("rm a/y; chmod 555 a; git mv b c")]);
+    for site in mounting().map(|sandbox| project(sandbox, SHARED, &mock)) {
+        site.run(&[ALWAYS, BYPASS, GO]).exits(3);
+        let folder = folder(&site.held()[0]);
+        let seen = site.sh(&format!("cd {folder:?}; stat -c %a a; ls a; chmod 755 a"));
+        assert_eq!(seen, "555\nb\nforced.log\nx\n");
+    }
+}
+
+#[test]
+fn a_worktree_that_is_used_again_has_no_hard_links() {
+    let mock = obedient(vec![isolated("stat -c %h x; ln -f x y")]);
+    let site = project("none", SHARED, &mock);
+    site.write("y", site.read("x"));
+    for _ in 0..2 {
+        assert_eq!(site.run(&[BYPASS, GO]).exits(0).outputs("a1"), ["1"]);
+        wait_until("a spare", || !site.sh("ls ../data/projects/*/spare || true").is_empty());
     }
 }
