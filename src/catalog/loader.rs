@@ -76,7 +76,8 @@ impl Catalog {
             Kind::Plugins => self.disk.children(path),
             Kind::Plugin | Kind::Hooks | Kind::Settings | Kind::Mcp => vec![path.clone()],
         };
-        let mut findings = Vec::new();
+        let (mut findings, mut namesakes) = (Vec::new(), std::collections::HashMap::new());
+        paths.iter().for_each(|path| *namesakes.entry(path.file_name()).or_insert(0) += 1);
         for path in &paths {
             self.files.push(Place { kind: *kind, path: path.clone(), origin: origin.at(path) });
             let notes = &mut Notes { path, findings: &mut findings };
@@ -90,9 +91,7 @@ impl Catalog {
                         .into_iter()
                         .flatten();
                     let folders = folders.map(|name| format!("{}:", name.display())).collect();
-                    let has_twin = paths
-                        .iter()
-                        .any(|other| other != path && other.file_name() == path.file_name());
+                    let has_twin = namesakes[&path.file_name()] > 1;
                     self.add_skill(Origin { folders, ..origin.at(path) }, has_twin, notes)
                 }
                 Kind::Pipelines => self.add_pipeline(origin.at(path), notes),
