@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use crate::digest::Counts;
 use crate::host::Host;
 use crate::process::{self, End, Run};
 use crate::protocol::{Access, Delta};
@@ -32,6 +33,8 @@ pub struct Ran {
     /// Without colours, and with no path of the throwaway folder in which it ran.
     pub output: String,
     pub is_whole: bool,
+    /// See [`Check::counts`](crate::protocol::Check::counts).
+    pub counts: Option<String>,
 }
 
 impl Confined {
@@ -52,8 +55,12 @@ impl Confined {
             End::Cancelled | End::Flooded => (None, String::new()),
         };
         let (is_whole, view) = (outcome.stdout.omitted() == 0, view.clone());
-        let read = move || view.without_own_paths(&process::plain(&outcome.stdout.text()));
-        Ok(Ran { exit_code, output: tokio::task::spawn_blocking(read).await? + &note, is_whole })
+        let read = move || {
+            let output = view.without_own_paths(&process::plain(&outcome.stdout.text())) + &note;
+            let counts = Counts::of(&output).text().filter(|_| is_whole);
+            Ran { exit_code, output, is_whole, counts }
+        };
+        Ok(tokio::task::spawn_blocking(read).await?)
     }
 
     pub fn show(&self, text: String) {

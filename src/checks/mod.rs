@@ -88,7 +88,8 @@ impl Checker {
                 let last = output.lines().last().unwrap_or_default();
                 output = format!("a program that it needs cannot be run ({last})\n{output}");
             }
-            let check = Check { command, state, exit_code: ran.exit_code, output };
+            let (exit_code, counts) = (ran.exit_code, ran.counts.clone());
+            let check = Check { command, state, exit_code, output, counts };
             checked.flags.extend(new.map(|lines| Flag {
                 kind: FlagKind::CheckFailed,
                 detail: check.headline()
@@ -225,6 +226,7 @@ pub fn fails_as_before(check: &Check, earlier: &Check) -> bool {
         exit_code: it.exit_code.or(Some(-1)),
         output: it.output.clone(),
         is_whole: true,
+        counts: None,
     };
     check.command == earlier.command && failures::new_in(&ran(check), &ran(earlier)).is_none()
 }

@@ -6,7 +6,7 @@ use super::command::Ran;
 use super::{failures, scripts};
 
 fn failed(output: &str) -> Ran {
-    Ran { exit_code: Some(1), output: output.into(), is_whole: true }
+    Ran { exit_code: Some(1), output: output.into(), is_whole: true, counts: None }
 }
 
 fn is_new(with: &str, without: &str) -> bool {

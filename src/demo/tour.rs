@@ -125,7 +125,7 @@ fn choose(attempts: &[&Agent]) -> Option<String> {
     };
     let held = attempts.iter().filter(|agent| agent.status == Status::Held);
     let best = held.max_by_key(|agent| is_proven(agent))?;
-    let why = if is_proven(best) { "has a test that fails without its fix" } else { "is ready" };
+    let why = if is_proven(best) { "proves its fix with a new test" } else { "is ready" };
     Some(format!(
         "Choose: {0} {why}. See both attempts with `/compare {0}` (or `v` on its pane), and press \
          `a` to accept it.",

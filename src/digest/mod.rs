@@ -10,7 +10,7 @@ mod write;
 
 pub use brief::brief;
 pub use diff::unified_diff;
-pub use evidence::{Case, Files, check, check_again};
+pub use evidence::{Case, Counts, Files, check, check_again};
 pub use findings::findings;
 pub use parse::parse;
 pub use write::{describe, for_parent, written};

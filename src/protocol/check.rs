@@ -29,12 +29,17 @@ pub struct Check {
     pub exit_code: Option<i32>,
     /// Or why it was skipped.
     pub output: String,
+    /// The test runner's own, such as `12 passed, 3 skipped`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counts: Option<String>,
 }
 
 impl Check {
     pub fn headline(&self) -> String {
         let outcome = match (self.state, self.exit_code) {
-            (CheckState::Passed, _) => "passed".to_owned(),
+            (CheckState::Passed, _) => {
+                self.counts.as_ref().map_or("passed".to_owned(), |it| format!("passed ({it})"))
+            }
             (CheckState::Failed, Some(code)) => format!("failed with exit code {code}"),
             (CheckState::Failed, None) => "did not run to its end".to_owned(),
             (CheckState::AlreadyFailing, _) => "fails, as it does without the change".to_owned(),
@@ -73,6 +78,7 @@ pub struct Checked {
 impl Checked {
     pub fn skipped(commands: &[String], why: &str) -> Self {
         let skipped = |command: &String| Check {
+            counts: None,
             command: command.clone(),
             state: CheckState::Skipped,
             exit_code: None,

@@ -57,6 +57,11 @@ pub fn line(check: &Check, noun: &str, room: usize, theme: &Theme) -> Line {
     let words = match (check.state, check.exit_code) {
         (CheckState::Failed, Some(code)) => format!("{words}, exit {code}"),
         (CheckState::Failed, None) => "did not finish".to_owned(),
+        // Tests that need an ignored file are often skipped in a check's copy.
+        (CheckState::Passed, _) => match check.counts.as_deref() {
+            Some(counts) if counts.contains(words) => counts.to_owned(),
+            counts => [words].into_iter().chain(counts).collect::<Vec<_>>().join(", "),
+        },
         _ => words.to_owned(),
     };
     text::spread(Line::from_iter(left), Span::styled(words, style).into(), room)

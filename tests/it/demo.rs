@@ -39,7 +39,7 @@ fn the_tour_teaches_steer_cancel_review_send_back_checks_attempts_undo_and_launc
     review("a3", "I was wrong").press("a").wait_for("Tour 6/8 · Check");
     screen
         .wait_for("cookie_lasts_half_an_hour ... FAILED")
-        .wait_for("has a test that fails without");
+        .wait_for("proves its fix with a new test");
     // Either attempt may be the careful one.
     let careful = if screen.text().contains("Choose: a4") { "a4" } else { "a5" };
     screen.send(&format!("/compare {careful}"));

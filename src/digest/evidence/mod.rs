@@ -9,6 +9,8 @@ mod run;
 mod tests;
 mod words;
 
+pub use run::counts::Counts;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

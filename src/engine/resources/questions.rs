@@ -8,7 +8,7 @@ use crate::config::{self, Paths};
 use crate::protocol::{Answer, Ask};
 
 const OFFER: &str = "Check each change with this command before you review it? It runs confined, on a \
-                     copy of your files. `review.checks` in config.toml overrides your answer.";
+                     copy of your files that has their dependencies, but no other ignored ones. `review.checks` in config.toml overrides your answer.";
 const NO_CHECKS: &str = "No checks";
 
 pub enum Question {

@@ -102,7 +102,8 @@ impl Source {
             }
             Sight::Layered(Layers { below, upper_and_work }) => {
                 let below = below.iter().rev().map(&mut name).collect::<io::Result<Vec<_>>>()?;
-                let mut options = format!("userxattr,lowerdir={}", below.join(":"));
+                // With an index, an upper layer would refuse lower ones that were made anew.
+                let mut options = format!("userxattr,index=off,lowerdir={}", below.join(":"));
                 if let Some([upper, work]) = upper_and_work {
                     // A volatile mount leaves a mark there that would refuse the next.
                     discard(&work.join("work"))?;

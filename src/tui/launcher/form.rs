@@ -151,7 +151,7 @@ impl Form {
                 ][..],
             ),
             Part::Isolation => (
-                first("a worktree where writers could collide"),
+                first("a lone writer edits your own files"),
                 &[("worktree", "its own copy; changes wait for you")][..],
             ),
             _ => return Vec::new(),

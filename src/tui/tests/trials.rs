@@ -67,6 +67,7 @@ impl Session {
 pub fn checked(state: CheckState) -> Checked {
     let commands = ["cargo test".to_owned(), "cargo clippy".to_owned()];
     let [test, lint] = commands.clone().map(|command| Check {
+        counts: None,
         command,
         state: CheckState::Passed,
         exit_code: Some(0),

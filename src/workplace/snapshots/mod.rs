@@ -11,6 +11,7 @@ mod keep;
 mod objects;
 mod record;
 mod survey;
+mod users_index;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};

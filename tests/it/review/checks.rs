@@ -258,3 +258,12 @@ fn a_check_holds_no_other_agent_up() {
     site.sh("rm ../log/wait");
     running.finish().exits(0);
 }
+
+#[test]
+fn a_check_that_passes_tells_what_its_runner_has_skipped() {
+    let mock = obedient(vec![isolated("touch new")]);
+    let site = Site::new(&mock);
+    let run = site.run(&[ALWAYS, "--check=echo 7 passed, 2 skipped in 0.1s", GO]);
+    assert_eq!(run.exits(3).one("digest")["checks"][0]["counts"], "7 passed, 2 skipped");
+    assert_has(&site.review(&[]).stdout, "passed (7 passed, 2 skipped)");
+}
