@@ -254,18 +254,20 @@ def command_ms(site: Site, mechanism: str, *flags: str) -> float:
 
 
 def confinement(binary: Path) -> Figures:
-    cases = [
-        ("bubblewrap", "read-only", "--agent=explore"),
-        ("bubblewrap", "on an overlay", "--agent=task"),
-        ("bubblewrap", "in the checkout", "--permission-mode=acceptEdits"),
-        ("landlock", "read-only", "--agent=explore"),
-        ("landlock", "on an overlay", "--agent=task"),
-    ]
+    in_checkout = "--permission-mode=acceptEdits"
     with Site(binary) as site:
-        free = command_ms(site, "none", "--allow=Bash")
-        for mechanism, kind, flag in cases:
+        free = command_ms(site, "none", "--allow=Bash", "--agent=task")
+        # There the files are recorded before and after each command, confined or not.
+        recorded = command_ms(site, "none", "--allow=Bash")
+        for mechanism, kind, flag, base in [
+            ("bubblewrap", "read-only", "--agent=explore", free),
+            ("bubblewrap", "on an overlay", "--agent=task", free),
+            ("bubblewrap", "in the checkout", in_checkout, recorded),
+            ("landlock", "read-only", "--agent=explore", free),
+            ("landlock", "on an overlay", "--agent=task", free),
+        ]:
             title = f"A command under {mechanism}, {kind}, against unconfined: ms; at most 25 more"
-            yield Figure(title, free, command_ms(site, mechanism, flag), free + 25)
+            yield Figure(title, base, command_ms(site, mechanism, flag), base + 25)
 
 
 CASES = [

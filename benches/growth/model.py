@@ -93,7 +93,8 @@ class Model:
             case "grep", 0:
                 return [], [Call("grep", {"pattern": "ne+dle"})]
             case "commands", 0:
-                return [], [Call("bash", {"command": "true"})] * size
+                # A plain `true` is known only to read, and would always run as a reader's does.
+                return [], [Call("bash", {"command": "sh /dev/null"})] * size
             case "crowd", 0:
                 return [], [task("talker 0")] * size
             case "talker", _:
