@@ -126,7 +126,7 @@ impl Bash {
                         result.is_error,
                     ) =>
             {
-                Some(match cx.place.fill_in_aside(&cx.cancel).await {
+                Some(match cx.place.fill_in(&cx.cancel).await {
                     Ok(()) => RENAME_AGAIN.to_owned(),
                     Err(error) => format!("Only `mv` can rename a folder here: {error:#}."),
                 })

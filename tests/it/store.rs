@@ -181,19 +181,12 @@ fn write_the_fixture() {
     }
 }
 
-#[test]
-fn a_store_of_format_1_opens_whole_and_carries_on() {
-    let mock = Mock::speaking(Dialect::Anthropic, fixture_model);
-    let site = Site::new(&mock);
-    site.run(&["Carry on now"]).exits(0);
-    let folder = session_folder(&site);
-    std::fs::copy(format!("{FIXTURE}/session.db"), folder.join("session.db")).unwrap();
-    std::fs::copy(format!("{FIXTURE}/memory.db"), folder.join("../../memory.db")).unwrap();
-
+/// That the site's session still has all the events of a fixture's export, in their order.
+pub fn assert_keeps_events(site: &Site, fixture: &str) {
     let parse = |text: &str| {
         serde_json::from_str::<Value>(text).unwrap()["events"].as_array().unwrap().clone()
     };
-    let then = parse(&std::fs::read_to_string(format!("{FIXTURE}/export.json")).unwrap());
+    let then = parse(&std::fs::read_to_string(format!("{fixture}/export.json")).unwrap());
     let mut now =
         parse(&site.outrider(&["export", "--format", "json"]).exits(0).stdout).into_iter();
     for event in &then {
@@ -203,6 +196,18 @@ fn a_store_of_format_1_opens_whole_and_carries_on() {
         };
         assert!(now.any(is_same), "lost: {event}");
     }
+}
+
+#[test]
+fn a_store_of_format_1_opens_whole_and_carries_on() {
+    let mock = Mock::speaking(Dialect::Anthropic, fixture_model);
+    let site = Site::new(&mock);
+    site.run(&["Carry on now"]).exits(0);
+    let folder = session_folder(&site);
+    std::fs::copy(format!("{FIXTURE}/session.db"), folder.join("session.db")).unwrap();
+    std::fs::copy(format!("{FIXTURE}/memory.db"), folder.join("../../memory.db")).unwrap();
+
+    assert_keeps_events(&site, FIXTURE);
     assert_has(&site.outrider(&["memory"]).stdout, "A lasting fact.");
     assert_has(&site.outrider(&["review"]).stdout, "FORK FINDING");
     site.outrider(&["review", "accept", "a5"]).exits(0);

@@ -115,18 +115,16 @@ impl Lower {
         let mut cover = Cover::default();
         let mut open = vec![(PathBuf::new(), Stack(self.folders().to_vec()), false)];
         while let Some((folder, below, is_hidden)) = open.pop() {
-            let own = root.join(&folder);
-            let entries = fs::read_dir(&own);
-            for entry in entries.with_context(|| format!("cannot read {}", own.display()))? {
-                let name = PathBuf::from(entry?.file_name());
+            for own in disk::entries(&root.join(&folder))? {
+                let name = Path::new(own.file_name().unwrap_or_default());
                 if name == Path::new(".git") {
                     cover.repositories.extend((folder != Path::new("")).then(|| folder.clone()));
                     continue;
                 }
-                let (path, below) = (folder.join(&name), below.child(&name));
+                let (path, below) = (folder.join(name), below.child(name));
                 let Some(old) = below.0.first() else { continue };
-                let Some(file) = disk::look(&own.join(&name))? else { continue };
-                let hides = !is_folder(old) || covers(&own.join(&name), &file);
+                let Some(file) = disk::look(&own)? else { continue };
+                let hides = !is_folder(old) || covers(&own, &file);
                 cover.hidden.extend((hides && !is_hidden).then(|| path.clone()));
                 match (file.is_dir(), is_folder(old)) {
                     (true, true) => open.push((path, below, is_hidden || hides)),

@@ -48,28 +48,30 @@ impl Repo {
 
     /// Those of these objects that only a lender has.
     fn copy_in(&self, mut ids: Vec<&str>) -> Result<()> {
-        let lines = |ids: &[&str]| String::from_iter(ids.iter().flat_map(|id| [*id, "\n"]));
         let ask = self.alone().args(["cat-file", "--batch-check=%(objectname)"]);
         // To find that it lacks an object takes git far longer than to list one.
         let own = match ids.len() {
-            ..MANY_OBJECTS => ask.input(lines(&ids)).line()?,
+            ..MANY_OBJECTS => ask.input(lines(ids.iter().copied())).line()?,
             _ => ask.args(["--batch-all-objects", "--unordered"]).line()?,
         };
         let own: HashSet<_> = own.lines().collect();
         ids.retain(|id| !own.contains(id));
         if !ids.is_empty() {
-            pack(self.git(), lines(&ids).into_bytes())?;
+            pack(self.git(), lines(ids).into_bytes())?;
         }
         Ok(())
     }
 
     /// Keeps these objects from being pruned while the session lasts.
     pub fn pin<'a>(&self, ids: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let lines: String = ids.into_iter().flat_map(|id| [id, "\n"]).collect();
         let file = File::options().create(true).append(true).open(&self.pins);
-        let written = file.and_then(|mut file| file.write_all(lines.as_bytes()));
+        let written = file.and_then(|mut file| file.write_all(lines(ids).as_bytes()));
         written.with_context(|| format!("cannot write {}", self.pins.display()))
     }
+}
+
+pub(super) fn lines<'a>(ids: impl IntoIterator<Item = &'a str>) -> String {
+    ids.into_iter().flat_map(|id| [id, "\n"]).collect()
 }
 
 fn list_objects(git: Git) -> Git {

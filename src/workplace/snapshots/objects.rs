@@ -10,6 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::keep::lines;
 use super::{Entry, Repo, TreeId, UNSUMMED, quoted, split_once};
 use crate::workplace::blob::{Blob, Content, Source};
 
@@ -28,7 +29,7 @@ impl Repo {
         versions: impl IntoIterator<Item = Option<&'a Version>>,
     ) -> Result<Vec<Option<Blob>>> {
         let versions: Vec<_> = versions.into_iter().collect();
-        let ids: String = versions.iter().flatten().flat_map(|it| [&it.id, "\n"]).collect();
+        let ids = lines(versions.iter().flatten().map(|it| it.id.as_str()));
         let file = Arc::new(tempfile::tempfile_in(&self.folder)?);
         if !ids.is_empty() {
             self.git().args(["cat-file", "--batch"]).input(ids).output_to(&file)?;

@@ -13,7 +13,6 @@ use super::{Move, View, holds_home, working_folder};
 use crate::config::{PROTECTED, Paths};
 use crate::process::{self, Confinement, End, Mounts, Outcome, Run};
 use crate::protocol::Access;
-use crate::workplace::layers::Lower;
 use crate::workplace::{Workplaces, Worktree};
 
 /// What a confined command may do. By default it may only read.
@@ -42,8 +41,8 @@ impl View {
             let real = self.locate(&place.to_string_lossy()).map(|it| it.real);
             !real.is_ok_and(|it| !it.starts_with(self.root()) || self.on_disk(&it).is_err())
         };
-        if self.lower().is_some() && limits.hidden.iter().any(is_here) {
-            self.fill_in_aside(cancel).await?;
+        if self.is_overlay() && limits.hidden.iter().any(is_here) {
+            self.fill_in(cancel).await?;
         }
         match self.wrap(run, limits, None, cancel).await? {
             Some(confined) => Ok(confined.run(cancel, live).await?),
@@ -60,17 +59,18 @@ impl View {
         cancel: &CancellationToken,
     ) -> Result<Option<Run>> {
         // An overlay that stays mounted would not show what is written beside it.
-        self.fill_in_aside(cancel).await?;
+        self.fill_in(cancel).await?;
         self.wrap(run, limits, lane, cancel).await
     }
 
-    /// A cancel is no error, since what follows looks for it.
-    pub async fn fill_in_aside(&self, cancel: &CancellationToken) -> Result<()> {
-        if self.lower().is_none() {
+    /// Makes a plain copy of an overlay. A cancel is no error, since what follows looks for it.
+    pub async fn fill_in(&self, cancel: &CancellationToken) -> Result<()> {
+        let Some(worktree) = self.worktree.as_ref().filter(|_| self.is_overlay()) else {
             return Ok(());
-        }
-        let (view, token) = (self.clone(), cancel.clone());
-        let filled = spawn_blocking(move || view.fill_in(&token)).await?;
+        };
+        let (lower, tree, token) = (worktree.lower.clone(), worktree.tree(), cancel.clone());
+        let filled =
+            spawn_blocking(move || lower.map_or(Ok(()), |it| it.fill_in(&tree, &token))).await?;
         filled.or_else(|error| cancel.is_cancelled().then_some(()).ok_or(error))
     }
 
@@ -93,7 +93,7 @@ impl View {
         if cancel.is_cancelled() {
             return Ok(None);
         }
-        if self.lower().is_some() {
+        if self.is_overlay() {
             let view = self.clone();
             run.lock = spawn_blocking(move || view.hold()).await??.map(Arc::new);
         }
@@ -135,7 +135,7 @@ impl View {
             seen_at: self.seen_at(),
             is_checkout: self.worktree.is_none() && !is_copy,
             layer: has_layer.then(|| self.sandbox.clone()),
-            below: self.lower().into_iter().flat_map(Lower::folders).rev().collect(),
+            below: self.shared_folders().into_iter().rev().collect(),
             overlays: self.overlays(),
             ..Mounts::default()
         };

@@ -53,7 +53,7 @@ impl View {
         if can_overlay.await?? {
             return Ok(());
         }
-        self.fill_in_aside(cancel).await?;
+        self.fill_in(cancel).await?;
         let argv =
             COPY_FOLDER.iter().map(OsStr::new).chain([root.as_os_str(), unfinished.as_os_str()]);
         let run = Run { env: vec![("LC_ALL".into(), "C".into())], ..Run::program(argv, &root) };

@@ -5,9 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use ignore::{DirEntry, WalkBuilder};
-use tokio_util::sync::CancellationToken;
 
 use super::View;
 use crate::process::Overlay;
@@ -51,10 +49,9 @@ impl View {
         self.worktree.as_ref()?.lower.as_deref().filter(|_| layers::is_layered(&self.root()))
     }
 
-    /// Makes a plain copy of its worktree, unless that is one.
-    pub(super) fn fill_in(&self, cancel: &CancellationToken) -> Result<()> {
-        let layered = self.worktree.as_ref().zip(self.lower());
-        layered.map_or(Ok(()), |(worktree, lower)| lower.fill_in(&worktree.tree(), cancel))
+    /// Its folders, topmost first; none for a plain worktree.
+    pub(super) fn shared_folders(&self) -> Vec<PathBuf> {
+        self.lower().into_iter().flat_map(Lower::folders).collect()
     }
 
     /// Whether its own worktree, as an overlay without privileges, cannot rename most folders.
@@ -75,10 +72,7 @@ impl View {
             None if self.is_layered && self.copy().exists() => {
                 return (Stack(vec![self.copy()]), inside);
             }
-            None => {
-                let shared = self.lower().into_iter().flat_map(Lower::folders);
-                (self.sandbox.clone(), [root].into_iter().chain(shared).collect(), inside)
-            }
+            None => (self.sandbox.clone(), [vec![root], self.shared_folders()].concat(), inside),
         };
         let own = self.is_layered.then(|| own.join("upper"));
         (Stack(own.into_iter().chain(below).collect()), rest)
@@ -147,7 +141,7 @@ impl View {
         keep: impl Fn(&Path) -> bool + Clone + Send + Sync + 'static,
     ) -> Vec<(WalkBuilder, Share)> {
         let sources = self.sources(folder);
-        let shared = Vec::from_iter(self.lower().into_iter().flat_map(Lower::folders));
+        let shared = self.shared_folders();
         let lowest = sources.last().filter(|it| !shared.iter().any(|layer| it.starts_with(layer)));
         let walk = |(at, source): (usize, &PathBuf)| {
             let share = Share { source: source.clone(), folder: folder.to_owned() };

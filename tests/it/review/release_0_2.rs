@@ -51,16 +51,7 @@ fn left_by_release_0_2(mock: &Mock) -> Site {
 #[test]
 fn it_opens_whole() {
     let site = left_by_release_0_2(&Mock::new(follow));
-    let events = |text: &str| serde_json::from_str::<Value>(text).unwrap()["events"].clone();
-    let then = events(&std::fs::read_to_string(format!("{FIXTURE}/export.json")).unwrap());
-    let now = events(&site.outrider(&["export", "--format", "json"]).exits(0).stdout);
-    let mut now = now.as_array().unwrap().iter();
-    for event in then.as_array().unwrap() {
-        // A later release may add events and fields.
-        let is_same =
-            |it: &Value| event.as_object().unwrap().iter().all(|(key, was)| it[key] == *was);
-        assert!(now.any(is_same), "lost: {event}");
-    }
+    crate::store::assert_keeps_events(&site, FIXTURE);
     assert_has(&site.outrider(&["memory"]).stdout, "A lasting fact.");
     let held = site.held();
     assert_eq!(held.iter().map(|it| &it["agent"]).collect::<Vec<_>>(), ["a2", "a3", "a4"]);
